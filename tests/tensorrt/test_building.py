@@ -28,7 +28,7 @@ def child_that(monkeypatch, code):
     """Puts another program in the child's place. `send` writes a message."""
     start = "import os, pickle, sys, time\npickle.load(sys.stdin.buffer)\n"
     start += "send = lambda message: os.write(1, pickle.dumps(message))\n"
-    monkeypatch.setattr(workshop, "COMMAND", [sys.executable, "-c", start + code])
+    monkeypatch.setattr(workshop, "PROGRAM", start + code)
 
 
 @pytest.mark.parametrize("capability", [75, 80, 86, 89, 90, 100, 120])
@@ -99,7 +99,7 @@ def test_an_error_in_the_child_is_raised_as_it_is():
 
 
 def test_a_child_that_cannot_start_is_an_error(monkeypatch):
-    monkeypatch.setattr(workshop, "COMMAND", ["/nonexistent/python"])
+    monkeypatch.setattr(sys, "executable", "/nonexistent/python")
     with pytest.raises(BackendError, match="cannot start a process"):
         workshop.build(order())
 

@@ -1,11 +1,9 @@
 """Has engines built in a child process, where a crash is an error and Ctrl-C is heard at once."""
 
 import logging
-import os
 import pickle
 import signal
 import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,11 +12,12 @@ from typing import IO
 
 from anr.backends.tensorrt.child import Order
 from anr.backends.tensorrt.package import EngineError
+from anr.child import python_command
 from anr.errors import BackendError, Error
 
 log = logging.getLogger(__name__)
 
-COMMAND = [sys.executable, "-P", "-c", "from anr.backends.tensorrt.child import main; main()"]
+PROGRAM = "from anr.backends.tensorrt.child import main; main()"
 
 _LOG_LINES = 20
 
@@ -60,12 +59,11 @@ def _converse(
 @contextmanager
 def _child(lines: deque[str]) -> Iterator["subprocess.Popen[bytes]"]:
     """It is gone when the block ends, and `lines` has the end of its log."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     pipe = subprocess.PIPE
     try:
         # In a session of its own, so that Ctrl-C reaches only this process.
         child = subprocess.Popen(
-            COMMAND, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+            python_command(PROGRAM), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
     except OSError as error:
         raise BackendError(f"cannot start a process to build TensorRT engines: {error}") from None
