@@ -7,6 +7,9 @@ from typing import ClassVar
 from anr.backends.slots import Slots, SlotShape
 from anr.resource import Resource
 
+ASSURED_LANES = 256
+"""Every back end runs this many mono clips at once, so it is the most channels of one clip."""
+
 
 @dataclass(frozen=True)
 class BackendOptions:
@@ -42,5 +45,5 @@ class Backend(Resource, ABC):
     def clip_shape(self, lanes: int) -> SlotShape:
         """The fastest shape for denoising that many whole mono clips.
 
-        Its capacity is at least `min(lanes, 256)`; further clips wait for a free slot.
+        Its capacity is at least `min(lanes, ASSURED_LANES)`; further clips wait for a free slot.
         """

@@ -7,13 +7,12 @@ from contextlib import suppress
 from functools import partial
 
 from anr import native
-from anr.backends.base import Backend, BackendOptions
+from anr.backends.base import ASSURED_LANES, Backend, BackendOptions
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError
 from anr.model.load import Model
 from anr.native import ffi, lib
 
-_MAX_LANES = 256
 _HOPS_PER_THREAD = 768
 """In one round of clips: enough that threads seldom start and stop, and Ctrl-C is still prompt."""
 _CHUNK_HOPS = 48
@@ -50,7 +49,7 @@ class CpuBackend(Backend):
             return CpuSlots(self, shape)
 
     def clip_shape(self, lanes: int) -> SlotShape:
-        capacity = min(lanes, _MAX_LANES)
+        capacity = min(lanes, ASSURED_LANES)
         chunks = max(1, _HOPS_PER_THREAD * self._threads // capacity // _CHUNK_HOPS)
         return SlotShape(capacity, min(chunks * _CHUNK_HOPS, _MAX_DEPTH), threads=self._threads)
 

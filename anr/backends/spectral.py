@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from anr.backends.base import Backend, BackendOptions
+from anr.backends.base import ASSURED_LANES, Backend, BackendOptions
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import ModelError
 from anr.model.constants import HOP
@@ -24,7 +24,7 @@ class SpectralBackend(Backend):
         return _SpectralSlots(shape)
 
     def clip_shape(self, lanes: int) -> SlotShape:
-        return SlotShape(min(lanes, 256), depth=32, threads=self._threads)
+        return SlotShape(min(lanes, ASSURED_LANES), depth=32, threads=self._threads)
 
 
 class _SpectralSlots(Slots):

@@ -10,12 +10,12 @@ from typing import TypeGuard
 
 import numpy as np
 
-from anr.backends.base import BackendOptions
+from anr.backends.base import ASSURED_LANES, BackendOptions
 from anr.errors import UsageError
 
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000
-MAX_CHANNELS = 256
+MAX_CHANNELS = ASSURED_LANES
 MAX_BLOCK_SIZE = 1 << 20
 MAX_THREADS = 1024
 PRECISIONS = ("fp32", "fp16")

@@ -1,6 +1,6 @@
 """Opens the GPU, puts a model on it, and chooses the shape of slots for clips."""
 
-from anr.backends.base import Backend, BackendOptions
+from anr.backends.base import ASSURED_LANES, Backend, BackendOptions
 from anr.backends.cuda.network import Network
 from anr.backends.cuda.slots import batch_bytes, open_slots
 from anr.backends.slots import Slots, SlotShape
@@ -10,8 +10,6 @@ from anr.gpu.dsp import require_kernels
 from anr.model.load import Model
 
 _MOST_CLIPS = 512
-_MOST_CLIPS_IN_LITTLE_MEMORY = 256
-"""All the channels that one file can have."""
 _DEPTHS = (16, 1024)
 """The least and the most."""
 _ROWS_PER_MULTIPROCESSOR = 128
@@ -53,5 +51,5 @@ class CudaBackend(Backend):
             if batch_bytes(self.network, shape) <= self._free_at_start // 2:
                 return shape
             if depth == _DEPTHS[0]:
-                return SlotShape(min(capacity, _MOST_CLIPS_IN_LITTLE_MEMORY), depth, banks=3)
+                return SlotShape(min(capacity, ASSURED_LANES), depth, banks=3)
             rows //= 2

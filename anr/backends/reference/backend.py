@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from anr import native
-from anr.backends.base import Backend, BackendOptions
+from anr.backends.base import ASSURED_LANES, Backend, BackendOptions
 from anr.backends.reference.channel import Channel
 from anr.backends.slots import SlotBuffers, Slots, SlotShape
 from anr.errors import BackendError
@@ -31,7 +31,7 @@ class ReferenceBackend(Backend):
         return _ReferenceSlots(self.plan, shape)
 
     def clip_shape(self, lanes: int) -> SlotShape:
-        return SlotShape(min(lanes, 256), depth=16)
+        return SlotShape(min(lanes, ASSURED_LANES), depth=16)
 
 
 class _ReferenceSlots(Slots):
