@@ -21,6 +21,10 @@ class BackendError(Error):
     """A back end cannot be opened, or failed while running."""
 
 
+class OutOfMemoryError(BackendError):
+    """A back end ran short of memory, so something smaller may work. It is not a public name."""
+
+
 class PluginError(Error):
     """A plugin cannot be loaded or started, or failed while running."""
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anr import native
-from anr.errors import BackendError
+from anr.errors import BackendError, OutOfMemoryError
 from anr.model.constants import HOP
 from anr.native import ffi, lib
 from anr.resource import Resource
@@ -51,7 +51,7 @@ class SlotBuffers:
         try:
             pages = mmap.mmap(-1, _round_up(offsets[-1], mmap.PAGESIZE), flags=mmap.MAP_PRIVATE)
         except OSError:
-            raise BackendError(f"not enough memory for {shape.capacity} streams") from None
+            raise OutOfMemoryError(f"not enough memory for {shape.capacity} streams") from None
         with suppress(AttributeError, OSError):
             pages.madvise(mmap.MADV_HUGEPAGE)
 

@@ -8,6 +8,7 @@ import numpy as np
 from anr.bench.check import checked_snr
 from anr.bench.results import HOP_NS, Streams
 from anr.bench.signals import looped_speech
+from anr.errors import OutOfMemoryError
 from anr.host.denoiser import MAX_POOL_CAPACITY, Denoiser
 from anr.model.constants import HOP
 
@@ -19,27 +20,36 @@ _DISTINCT_HOPS = 400
 
 
 def find_most_streams(denoiser: Denoiser, first_guess: int) -> Streams:
-    """The largest pool tried that kept up, or the smallest one if none did."""
-    trials = [measure_pool(denoiser, first_guess)]
-    while len(trials) < _MAX_TRIALS and (count := _next_count(trials)):
-        trials.append(measure_pool(denoiser, count))
+    """The largest pool tried that fitted and kept up, or the smallest one if none did."""
+    trials: list[Streams] = []
+    count: int | None = first_guess
+    too_large = MAX_POOL_CAPACITY + 1
+    while count and len(trials) < _MAX_TRIALS:
+        try:
+            trials.append(measure_pool(denoiser, count))
+        except OutOfMemoryError:
+            if count == 1:
+                raise
+            too_large = count
+        count = _next_count(trials, too_large) if trials else _two_digits(count / 2)
     kept_up = [trial for trial in trials if trial.keeps_up]
     if kept_up:
         return max(kept_up, key=lambda trial: trial.streams)
     return min(trials, key=lambda trial: trial.streams)
 
 
-def _next_count(trials: list[Streams]) -> int | None:
+def _next_count(trials: list[Streams], too_large: int) -> int | None:
     """The size to try next, or None once the limit is known to within a few percent."""
     enough = max((t.streams for t in trials if t.keeps_up), default=0)
-    too_many = min((t.streams for t in trials if not t.keeps_up), default=MAX_POOL_CAPACITY + 1)
+    too_many = min([too_large, *(t.streams for t in trials if not t.keeps_up)])
     last = trials[-1]
     ms_a_stream = last.p50_ms / last.streams
     if len(trials) > 1:  # Two trials tell the cost of a stream from the fixed cost of a step.
         slope = (last.p50_ms - trials[-2].p50_ms) / (last.streams - trials[-2].streams)
         ms_a_stream = min(max(slope, ms_a_stream / 8), ms_a_stream)
     count = min(last.streams + (_AIM_MS - last.p99_ms) / ms_a_stream, 8 * last.streams)
-    if not last.keeps_up and count <= enough:  # The times are noisy, so halve the gap.
+    misled_by_noise = not last.keeps_up and count <= enough
+    if misled_by_noise or count >= too_large:
         count = (enough + too_many) / 2
     rounded = _two_digits(count)
     return rounded if 1.02 * enough < rounded < too_many else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from anr.errors import BackendError
+from anr.errors import BackendError, OutOfMemoryError
 from anr.gpu import driver
 
 OLDEST_CAPABILITY = 75
@@ -62,7 +62,7 @@ class Device:
     def require_memory(self, size: int, purpose: str) -> None:
         """Refuse work that needs more bytes than are free. `purpose` reads like "4096 streams"."""
         if size > (free := self.free_memory()):
-            raise BackendError(
+            raise OutOfMemoryError(
                 f"{purpose} need {size >> 20:,} MiB of GPU memory, and the {self.name} has "
                 f"{free >> 20:,} MiB free; ask for fewer, or close other programs that use the GPU"
             )

@@ -6,7 +6,7 @@ import os
 from functools import cache
 from typing import Any
 
-from anr.errors import BackendError
+from anr.errors import BackendError, OutOfMemoryError
 from anr.extras import install_command
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,10 @@ class DriverError(BackendError):
         super().__init__(message)
         self.status = status
         """The driver's name for the error, such as CUDA_ERROR_OUT_OF_MEMORY."""
+
+
+class _AllocationError(DriverError, OutOfMemoryError):
+    pass
 
 
 @cache
@@ -82,7 +86,8 @@ def call(function: str, *args: object) -> Any:
         raise DriverError(f"the NVIDIA driver is too old ({error}); {_INSTALL_DRIVER}") from None
     if status:
         remedy = f"; {_REMEDIES[status.name]}" if status.name in _REMEDIES else ""
-        raise DriverError(f"the GPU call {function} failed with {status.name}{remedy}", status.name)
+        kind = _AllocationError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else DriverError
+        raise kind(f"the GPU call {function} failed with {status.name}{remedy}", status.name)
     return results[0] if len(results) == 1 else results
 
 

@@ -9,6 +9,7 @@ import anr
 from anr.bench import start, streams
 from anr.bench.check import checked_snr
 from anr.bench.results import Latency, Streams
+from anr.errors import OutOfMemoryError
 from tests.support import backends
 from tests.support.command import run_anr
 from tests.support.signals import EQUAL_DB, speech_like
@@ -81,3 +82,18 @@ def test_the_search_ends_near_the_most_streams_that_keep_up(monkeypatch, most, f
 
     monkeypatch.setattr(streams, "measure_pool", measure_pool)
     assert 0.85 * most <= streams.find_most_streams(None, 32).streams <= most
+
+
+@pytest.mark.parametrize("room", [0, 1, 700, 8192, 20_000])
+def test_the_search_ends_near_the_most_streams_that_fit(monkeypatch, room):
+    def measure_pool(_, count):
+        if count > room:
+            raise OutOfMemoryError("no room")
+        return Streams("x", count, count / 5000, count / 5000, 0, None)
+
+    monkeypatch.setattr(streams, "measure_pool", measure_pool)
+    if room:
+        assert 0.85 * room <= streams.find_most_streams(None, 8192).streams <= room
+    else:
+        with pytest.raises(anr.Error, match="no room"):
+            streams.find_most_streams(None, 8192)

@@ -14,6 +14,7 @@ from anr.backends import graph_slots
 from anr.backends.base import BackendOptions
 from anr.backends.cuda import CudaBackend
 from anr.backends.slots import SlotShape
+from anr.errors import OutOfMemoryError
 from anr.gpu import compiler, driver
 from anr.gpu.arena import Arena
 from anr.gpu.device import open_device
@@ -121,9 +122,17 @@ def test_a_pool_beyond_the_free_memory_is_refused_before_anything_is_allocated(g
     gpu.free_memory = 1 << 30
     with anr.Denoiser(backend="cuda") as denoiser:
         gpu.calls.clear()
-        with pytest.raises(anr.Error, match=r"16,000 streams need .* has 1,024 MiB free"):
+        with pytest.raises(OutOfMemoryError, match=r"16,000 streams need .* has 1,024 MiB free"):
             denoiser.pool(16_000)
         assert "cuMemAlloc" not in gpu.calls
+
+
+def test_an_allocation_that_fails_is_known_as_a_want_of_memory(gpu):
+    device = open_device(0)
+    with device.current(), Arena(device) as arena:
+        gpu.failing_call, gpu.failure = len(gpu.calls), Status.CUDA_ERROR_OUT_OF_MEMORY
+        with pytest.raises(OutOfMemoryError, match="cuMemAlloc"):
+            arena.allocate(8)
 
 
 @pytest.mark.parametrize("clips", [64, 512])

@@ -12,7 +12,7 @@ from anr.backends.tensorrt.layers import Network
 from anr.backends.tensorrt.lowering import lower
 from anr.backends.tensorrt.recipe import Recipe
 from anr.backends.tensorrt.sections import Batch
-from anr.errors import BackendError
+from anr.errors import BackendError, OutOfMemoryError
 from anr.gpu import compiler, dsp
 from anr.model.load import load
 from tests.support import data
@@ -75,13 +75,13 @@ def test_a_build_that_runs_out_of_memory_is_tried_with_less_workspace(monkeypatc
     def fail_above_100_mib(*arguments):
         tried.append(arguments[-1] >> 20)
         if tried[-1] > 100:
-            raise package.OutOfMemoryError("short")
+            raise OutOfMemoryError("short")
         return b"engine"
 
     monkeypatch.setattr(build, "_build", fail_above_100_mib)
     assert build.build_engine(None, None, None, 2 << 30) == b"engine"
     assert tried == [1024, 256, 64]
-    with pytest.raises(package.OutOfMemoryError):
+    with pytest.raises(OutOfMemoryError):
         build.build_engine(None, None, None, 100 << 30)
 
 

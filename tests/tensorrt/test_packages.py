@@ -13,7 +13,7 @@ import pytest
 
 import anr.backends.tensorrt
 from anr.backends.tensorrt import package
-from anr.errors import BackendError
+from anr.errors import BackendError, OutOfMemoryError
 from tests.support import backends
 
 pytest.importorskip("tensorrt_rtx", reason="pip install '.[tensorrt-rtx]'")
@@ -102,8 +102,8 @@ def test_the_tensorrt_package_keeps_timings_and_drops_those_it_refuses():
 @pytest.mark.parametrize(
     ("reason", "kind"),
     [
-        ("Error Code 2: OutOfMemory (no further information)", package.OutOfMemoryError),
-        ("Error Code 1: Cuda Runtime (out of memory)", package.OutOfMemoryError),
+        ("Error Code 2: OutOfMemory (no further information)", OutOfMemoryError),
+        ("Error Code 1: Cuda Runtime (out of memory)", OutOfMemoryError),
         ("Error Code 6: The engine plan file is not compatible", package.EngineError),
     ],
 )

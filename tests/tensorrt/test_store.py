@@ -11,10 +11,11 @@ from typer.testing import CliRunner
 
 import anr
 from anr.backends.tensorrt import batches, store, workshop
-from anr.backends.tensorrt.package import EngineError, OutOfMemoryError
+from anr.backends.tensorrt.package import EngineError
 from anr.backends.tensorrt.recipe import Recipe
 from anr.backends.tensorrt.sections import Batch
 from anr.cli import models
+from anr.errors import OutOfMemoryError
 from anr.model import plan_file
 from anr.model.load import Model, load
 

@@ -10,13 +10,12 @@ from anr.backends.tensorrt.child import Order
 from anr.backends.tensorrt.clip_slots import ClipSlots
 from anr.backends.tensorrt.engine import Engine
 from anr.backends.tensorrt.hop_slots import HopSlots
-from anr.backends.tensorrt.package import OutOfMemoryError
 from anr.backends.tensorrt.recipe import Recipe, describe_machine
 from anr.backends.tensorrt.sections import Batch
 from anr.backends.tensorrt.tensors import Tensors
+from anr.errors import OutOfMemoryError
 from anr.gpu.arena import Arena
 from anr.gpu.device import open_device
-from anr.gpu.driver import DriverError
 from anr.gpu.dsp import Bank, require_kernels
 from anr.model.load import Model
 
@@ -52,9 +51,7 @@ class TensorRTBackend(Backend):
             try:
                 if self._memory_for(shape, batch) <= self.gpu.free_memory():
                     return self._open_slots(shape, batch)
-            except (OutOfMemoryError, DriverError) as error:
-                if isinstance(error, DriverError) and error.status != "CUDA_ERROR_OUT_OF_MEMORY":
-                    raise
+            except OutOfMemoryError as error:
                 log.info("trying a smaller batch than %s: %s", batch, error)
         self.gpu.require_memory(self._memory_for(shape, smallest), f"{shape.capacity:,} streams")
         return self._open_slots(shape, smallest)

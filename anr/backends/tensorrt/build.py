@@ -2,9 +2,10 @@
 
 from anr import cache
 from anr.backends.tensorrt.layers import Network
-from anr.backends.tensorrt.package import OutOfMemoryError, Package
+from anr.backends.tensorrt.package import Package
 from anr.backends.tensorrt.recipe import Recipe
 from anr.backends.tensorrt.sections import Section
+from anr.errors import OutOfMemoryError
 
 _MOST_WORKSPACE = 4 << 30
 _SHARES_OF_FREE_MEMORY = (2, 8, 32)

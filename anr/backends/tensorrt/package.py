@@ -9,7 +9,7 @@ from collections import deque
 from functools import cache
 from typing import Any
 
-from anr.errors import BackendError
+from anr.errors import BackendError, OutOfMemoryError
 from anr.extras import install_command
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,6 @@ _OUT_OF_MEMORY = re.compile(
 
 class EngineError(BackendError):
     """An engine cannot be built, loaded or run, though there is memory for it."""
-
-
-class OutOfMemoryError(BackendError):
-    """TensorRT ran short of GPU memory, so something smaller may work."""
 
 
 class Package:
