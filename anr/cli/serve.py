@@ -80,7 +80,7 @@ def command(
         float, Option(metavar="SECONDS", help="End a connection that sends nothing for this long.")
     ] = Limits.idle_timeout_seconds,
     drain_timeout: Annotated[
-        float, Option(metavar="SECONDS", min=0, help="How long calls may go on after SIGTERM.")
+        float, Option(metavar="SECONDS", help="How long calls may go on after SIGTERM.")
     ] = 5.0,
 ) -> None:
     """Denoise calls over WebSocket, many at once."""
@@ -91,6 +91,8 @@ def command(
     from anr.serve.server import Server
 
     limits = Limits(max_message_bytes, max_queued, idle_timeout)
+    if not drain_timeout >= 0:
+        raise UsageError(f"--drain-timeout must be 0 seconds or more, not {drain_timeout:g}")
     access = Access(
         _read_token(token_file) if token_file else token, allow_origin or (), tls_cert, tls_key
     )

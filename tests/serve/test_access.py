@@ -105,6 +105,7 @@ def test_tls(tmp_path):
         (("--token", ""), "the token must be"),
         (("--tls-cert", "missing.pem"), "cannot load the TLS certificate"),
         (("--max-queued", "nan"), "--max-queued must be"),
+        (("--drain-timeout", "nan"), "--drain-timeout must be"),
         (("--gpu", "first"), "--gpu takes indices"),
         (("--gpu", "0", "--backend", "cpu"), "uses no GPU"),
     ],
