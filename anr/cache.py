@@ -9,6 +9,7 @@ import fcntl
 import hashlib
 import logging
 import os
+import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 _CHECKSUM_BYTES = 4
+_ENTRY_NAME = "*-" + "[0-9a-f]" * 32
 
 
 def directory() -> Path:
@@ -39,7 +41,19 @@ def entry(kind: str, *key: object) -> Path:
 
 def entries() -> list[Path]:
     """Every built entry that is there."""
-    return sorted((directory() / "built").glob("*-" + "[0-9a-f]" * 32))
+    return sorted((directory() / "built").glob(_ENTRY_NAME))
+
+
+def sweep(folder: Path, name: str = _ENTRY_NAME) -> None:
+    """Remove the locks of files with such a name, and what killed writers left of such files.
+
+    A process that is making one just now loses only its place in the cache.
+    """
+    for lock in folder.glob(f".{name}.lock"):
+        with suppress(OSError):
+            lock.unlink()
+    for partial in list(folder.glob(f".partial-*/{name}")):
+        shutil.rmtree(partial.parent, ignore_errors=True)
 
 
 def get_or_make(path: Path, make: Callable[[], bytes]) -> bytes:

@@ -142,8 +142,10 @@ def clean(
     """Remove cached plans, engines and kernels. They are made again when needed."""
     # Only what anr names is removed, as ANR_CACHE_DIR may be a folder that holds other things too.
     paths = cache.entries()
-    if everything:
-        paths += [entry.path for entry in registry.entries().values()]
+    cache.sweep(cache.directory() / "built")
+    for entry in registry.entries().values() if everything else ():
+        paths.append(entry.path)
+        cache.sweep(entry.path.parent, entry.path.name)
     sizes = [size for path in paths if (size := _remove(path)) is not None]
     files = "1 file" if len(sizes) == 1 else f"{len(sizes)} files"
     text = f"removed {files}, {sum(sizes) / 1e6:.1f} MB, from {cache.directory()}"

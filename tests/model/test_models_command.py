@@ -30,10 +30,13 @@ def test_fetch_build_and_clean(mirror, empty_cache):
     others = [empty_cache / folder / "notes.txt" for folder in ("", "built", "models")]
     for path in others:
         path.write_text("mine")
+    for whole in (archive, *(empty_cache / "built").glob("plan-*")):
+        (whole.parent / ".partial-killed").mkdir()
+        (whole.parent / ".partial-killed" / whole.name).write_text("half")
     assert run_anr("models", "clean").stdout.startswith("removed 1 file, ")
     assert archive.exists()
     assert result_of("clean", "--all", "--json") == {"files": 1, "bytes": len(mirror.archive)}
-    assert all(path.exists() for path in others)
+    assert set(empty_cache.rglob("*")) == {*others, empty_cache / "built", archive.parent}
 
 
 def test_the_list_is_the_default(empty_cache):
