@@ -19,15 +19,12 @@ from anr.backends.base import Backend
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError
 from anr.gpu import driver
-from anr.gpu.arena import Arena
+from anr.gpu.arena import PATIENCE_SECONDS, Arena
 from anr.gpu.device import Device
 from anr.gpu.dsp import Bank
 from anr.gpu.stream import Stream
 from anr.native import ffi, lib
 from anr.resource import Succession
-
-PATIENCE_SECONDS = 30.0
-"""A submission that takes longer has failed."""
 
 
 @dataclass(frozen=True)
@@ -101,13 +98,17 @@ class GraphSlots(Slots):
         """The address at which kernels reach the bank's SHIM_GPU_FLAGS 32-bit flags."""
         return int(self._mapped_flags + 4 * lib.SHIM_GPU_FLAGS * bank)
 
+    def failure(self) -> BaseException:
+        self._arena.give_up()
+        return super().failure()
+
     def prepare_swap(self, backend: Backend) -> Callable[[], None]:
         call_off = self._generations.prepare(partial(self._record, backend))
         backend._cleanup.callback(call_off)  # Graphs and contexts go before what they run.
         return partial(self._generations.switch, self.handle)
 
     def _open(self, backend: Backend, stages: int) -> None:
-        arena = Arena(self.device)
+        arena = self._arena = Arena(self.device)
         self._cleanup.callback(arena.close)
         self._generations = _Generations(arena)
         self._cleanup.callback(self._generations.close)
@@ -178,6 +179,6 @@ class _Generations:
         self._in_use.close_former()
 
     def close(self) -> None:
-        self._slots_arena.drain()
+        self._slots_arena.wind_down()
         self._ready.close()
         self._in_use.close()

@@ -1,28 +1,43 @@
 """Makes things on a GPU and frees them together."""
 
+import ctypes
+import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from anr.errors import BackendError
 from anr.gpu import driver
 from anr.gpu.device import Device
 from anr.gpu.stream import Module, Stream, new_event
+
+PATIENCE_SECONDS = 30.0
+"""Work that takes longer has failed."""
+
+_NAP_SECONDS = 0.0002
 
 
 class Arena:
     """Owns memory, streams, modules and graphs, and frees them newest first when it is closed.
 
     Making something needs the device's context to be current. Closing does not, and raises no
-    driver error. Work on the arena's own streams ends before anything is freed.
+    driver error. Work on the arena's own streams ends before anything is freed. If that work is
+    given up, the arena frees nothing, and nor does any other that closes while the device is hung.
     """
 
     def __init__(self, device: Device) -> None:
+        if device.hung:
+            raise BackendError(
+                f"the {device.name} has stopped answering; restart the program, or use the cpu "
+                "back end"
+            )
         self.device = device
         self._owned = ExitStack()
         self._streams: list[Stream] = []
+        self._given_up = False
 
     def allocate(self, size: int) -> int:
         """The address of that many zero bytes, aligned to 256."""
@@ -86,16 +101,36 @@ class Arena:
 
     def drain(self) -> None:
         """Wait for the work that the arena's streams hold now, whether or not it fails."""
-        with self._current_if_possible():
+        with self.device.current_if_possible():
             for stream in self._streams:
                 driver.attempt("cuStreamSynchronize", stream.handle)
 
+    def wind_down(self) -> None:
+        """Wait until streams that get no more work are idle, or else give their work up."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        try:
+            with self.device.current_if_possible():
+                while self._busy_streams() and not self.device.hung and time.monotonic() < deadline:
+                    time.sleep(_NAP_SECONDS)
+        finally:
+            self.give_up()
+
+    def give_up(self) -> None:
+        """Let nothing wait any more for the work that is under way, if there is any."""
+        with self.device.current_if_possible():
+            if busy := self._busy_streams():
+                self._given_up = True
+                self.device.overdue += busy
+
     def close(self) -> None:
         try:
-            self.drain()
+            self.wind_down()
         finally:
             self._streams.clear()
-            with self._current_if_possible():
+            if self._given_up or self.device.hung:
+                # It keeps host pages mapped, and TensorRT's destructors from running at exit.
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._owned.pop_all()))
+            with self.device.current_if_possible():
                 self._owned.close()
 
     def __enter__(self) -> Self:
@@ -108,11 +143,8 @@ class Arena:
     def _transfers(self) -> Stream:
         return self.stream()
 
-    def _current_if_possible(self) -> ExitStack:
-        stack = ExitStack()
-        with suppress(driver.DriverError):
-            stack.enter_context(self.device.current())
-        return stack
+    def _busy_streams(self) -> list[Stream]:
+        return [stream for stream in self._streams if stream.busy()]
 
     def _allocate(self, size: int) -> int:
         return self._own(driver.call("cuMemAlloc", max(size, 1)), "cuMemFree")

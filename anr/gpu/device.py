@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
 from anr.errors import BackendError, OutOfMemoryError
 from anr.gpu import driver
+from anr.gpu.stream import Stream
 
 OLDEST_CAPABILITY = 75
 _CLUSTER_CAPABILITY = 90
@@ -34,6 +35,16 @@ class Device:
             )
         self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
         self.context = int(driver.call("cuDevicePrimaryCtxRetain", self._handle))
+        self.overdue: list[Stream] = []
+        """Streams whose work was given up. They are never destroyed."""
+
+    @property
+    def hung(self) -> bool:
+        """Whether such work is still under way, so that freeing anything would wait for it."""
+        if not self.overdue:
+            return False
+        with self.current_if_possible():
+            return any(stream.busy() for stream in self.overdue)
 
     @property
     def portable(self) -> bool:
@@ -54,6 +65,13 @@ class Device:
             yield
         finally:
             driver.attempt("cuCtxPopCurrent")
+
+    def current_if_possible(self) -> ExitStack:
+        """The same for clean-up, which goes on after a failure."""
+        stack = ExitStack()
+        with suppress(driver.DriverError):
+            stack.enter_context(self.current())
+        return stack
 
     def free_memory(self) -> int:
         with self.current():

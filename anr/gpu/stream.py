@@ -90,6 +90,14 @@ class Stream:
     def synchronize(self) -> None:
         driver.call("cuStreamSynchronize", self.handle)
 
+    def busy(self) -> bool:
+        """Whether it holds work that has neither ended nor failed."""
+        try:
+            driver.call("cuStreamQuery", self.handle)
+        except driver.DriverError as error:
+            return error.status == "CUDA_ERROR_NOT_READY"
+        return False
+
 
 def new_event() -> int:
     return int(driver.call("cuEventCreate", driver.table().CUevent_flags.CU_EVENT_DISABLE_TIMING))

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import subprocess
 import sys
+from contextlib import nullcontext
 from unittest.mock import Mock
 
 import numpy as np
@@ -106,16 +107,47 @@ def test_a_lost_card_is_an_error_in_every_mode(gpu):
                 mode()
 
 
-def test_a_hung_card_is_given_up(gpu, monkeypatch):
+def test_a_hung_card_is_given_up_until_it_answers_again(monkeypatch):
+    gpu = FakeGpu(monkeypatch)
     monkeypatch.setattr(graph_slots, "PATIENCE_SECONDS", 0.05)
-    with anr.Denoiser(backend="cuda") as denoiser, denoiser.stream(block_size=480) as stream:
+    with anr.Denoiser(backend="cuda") as denoiser, anr.Denoiser(backend="cuda") as other:
+        stream, idle = denoiser.stream(block_size=480), denoiser.stream(block_size=480)
         gpu.hung = True
         with pytest.raises(anr.Error, match=r"not answered for 0\.05 s"):
             stream.process(HOP)
+        held = set(gpu.held)
+        idle.close()
+        other.close()
+        with anr.Denoiser() as later:
+            assert later.backend == "cpu"
+            assert "stopped answering" in later.passed_over["cuda"]
         gpu.hung = False
         with pytest.raises(anr.Error, match="not answered"):
             stream.process(HOP)
         assert len(gpu.launched) == 1, "the hop that was given up still owns the buffers"
+        with denoiser.stream(block_size=480) as new:
+            new.process(HOP)
+        assert set(gpu.held) == held
+    assert not gpu.misuses
+
+
+@pytest.mark.parametrize("ctrl_c", [False, True])
+def test_closing_gives_up_work_that_nobody_waited_for(monkeypatch, ctrl_c):
+    gpu = FakeGpu(monkeypatch)
+    denoiser = anr.Denoiser(backend="cuda")
+    slots = denoiser._open_slots(SlotShape(1))
+    held, gpu.hung = set(gpu.held), True
+    graph = next(handle for handle, (free, _) in gpu.held.items() if free == "cuGraphExecDestroy")
+    with slots.device.current():
+        slots._arena._streams[-1].replay(graph)
+    if ctrl_c:
+        monkeypatch.setattr("time.sleep", Mock(side_effect=KeyboardInterrupt))
+    else:
+        monkeypatch.setattr("anr.gpu.arena.PATIENCE_SECONDS", 0.05)
+    with pytest.raises(KeyboardInterrupt) if ctrl_c else nullcontext():
+        denoiser.close()
+    assert set(gpu.held) == held
+    assert not gpu.misuses
 
 
 def test_a_pool_beyond_the_free_memory_is_refused_before_anything_is_allocated(gpu):
@@ -217,13 +249,14 @@ def test_ctrl_c_at_the_switch_of_a_swap_frees_nothing_that_is_in_use(gpu, monkey
         assert len(gpu.held) == held
 
 
-@pytest.mark.parametrize("interrupted", ["cuMemHostRegister", "cuStreamSynchronize"])
+@pytest.mark.parametrize("interrupted", ["cuMemHostRegister", "cuStreamQuery"])
 def test_ctrl_c_while_pinning_or_closing_leaves_nothing_pinned(gpu, monkeypatch, interrupted):
     call, pages = driver.call, np.zeros(4096, np.uint8)
 
     def interrupt(function, *arguments):
         result = call(function, *arguments)
         if function == interrupted:
+            monkeypatch.setattr(driver, "call", call)
             raise KeyboardInterrupt
         return result
 

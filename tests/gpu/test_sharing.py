@@ -3,6 +3,8 @@
 import ctypes
 import gc
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -167,6 +169,28 @@ def test_long_audio_needs_no_more_memory_on_the_gpu(backend, monkeypatch):
 
     monkeypatch.setattr(driver, "call", counting)
     assert 0 < bytes_for(600) <= bytes_for(30)
+
+
+def test_work_that_never_ends_is_given_up_and_closing_returns(backend):
+    """A host function holds the stream up, which leaves the card itself free."""
+    program = f"""
+import ctypes, anr, pytest
+from anr.backends import graph_slots, slots
+libc, cuda = ctypes.CDLL(None), ctypes.CDLL("libcuda.so.1")
+gate = ctypes.create_string_buffer(64)
+libc.sem_init(gate, 0, 0)
+with anr.Denoiser(backend={backend!r}) as denoiser:
+    graph_slots.PATIENCE_SECONDS = 0.2
+    stuck = denoiser._open_slots(slots.SlotShape(1))
+    idle = denoiser.stream()
+    handle = ctypes.c_void_p(stuck._arena._streams[-1].handle)
+    with stuck.device.current():
+        assert cuda.cuLaunchHostFunc(handle, libc.sem_wait, gate) == 0
+    with pytest.raises(anr.Error, match="not answered"):
+        stuck.run()
+print(anr.Denoiser().backend)
+libc.sem_post(gate)"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"cpu\n"
 
 
 def test_a_gpu_that_is_not_there_is_named(backend):

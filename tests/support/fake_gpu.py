@@ -33,7 +33,7 @@ _MAKERS = {
 }
 # A failure of one of these still has its effect, as nothing else could ever have it.
 _UNDOING = {*_MAKERS.values(), "cuCtxPopCurrent"}
-CLEAN_UP = {*_UNDOING, "cuCtxPushCurrent", "cuStreamSynchronize"}
+CLEAN_UP = {*_UNDOING, "cuCtxPushCurrent", "cuStreamQuery", "cuStreamSynchronize"}
 _NEEDING_NO_CONTEXT = ("cuInit", "cuDriver", "cuDevice", "cuCtxPush", "cuGet")
 _SHIM_ARGUMENTS = {"cuGraphLaunch": 2, "cuEventRecord": 2, "cuStreamWaitEvent": 2}
 
@@ -46,7 +46,8 @@ class FakeGpu:
         """The index in `calls` of one that is to fail."""
         self.failure = Status.CUDA_ERROR_UNKNOWN
         self.hung = False
-        """While set, no work ends."""
+        """While set, no graph that is launched ends."""
+        self._stuck_streams = set()
         self.held = {}
         """For each live handle, the function that frees it and what it stands for."""
         self.misuses = []
@@ -96,13 +97,22 @@ class FakeGpu:
                 self._recording = None
             if fails and name not in _UNDOING:
                 return (self.failure,)
-            if name.endswith("Query") and self.hung:
+            if self.hung and self._is_held_up(name, *arguments):
                 return (Status.CUDA_ERROR_NOT_READY,)
             if name == "cuMemHostUnregister" and arguments[0] not in self.held:
                 return (Status.CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED,)
             self._check_context(name)
             results = self._answer(name, *arguments)
             return (self.failure if fails else Status.CUDA_SUCCESS, *results)
+
+    def _is_held_up(self, name, *arguments):
+        """Notes the calls that would never return."""
+        if name == "cuGraphLaunch":
+            self._stuck_streams.add(arguments[1])
+        stuck = name.startswith("cuStream") and arguments[0] in self._stuck_streams
+        if (name == "cuMemFree" and self._stuck_streams) or (stuck and "Synchronize" in name):
+            self.misuses.append(f"{name} on a hung card")
+        return name == "cuEventQuery" or (stuck and name == "cuStreamQuery")
 
     def _check_context(self, name):
         thread = threading.get_ident()

@@ -10,7 +10,7 @@ pytest.importorskip("tensorrt_rtx", reason="pip install '.[tensorrt-rtx]'")
 
 from tests.tensorrt.simulator import Simulator
 
-WAYS_OF_CLEANING_UP = ("Destroy", "Free", "Unload", "Unregister", "Current", "Synchronize")
+WAYS_OF_CLEANING_UP = ("Destroy", "Free", "Unload", "Unregister", "Current", "Query")
 
 
 @pytest.mark.parametrize("shape", [SlotShape(1), SlotShape(65), SlotShape(1, 2)], ids=str)
