@@ -12,6 +12,7 @@ from tests.support.data import ROOT
     ("command", "cause"),
     [
         ("measure-quality gone gone --model spectral", "gone is not a folder"),
+        ("measure-plugins --model gone.plan", "gone.plan"),
         ("measure-files clips --count 1 --backend abacus", "unknown back end"),
     ],
 )
