@@ -14,9 +14,10 @@ Pointer = Any
 """A cffi pointer."""
 
 LIBRARY_DIR = Path(__file__).with_name("lib")
+SHIM = str(LIBRARY_DIR / "libanr_shim.so")
 
 ffi: Any = _ffi
-lib: Any = ffi.dlopen(str(LIBRARY_DIR / "libanr_shim.so"))
+lib: Any = ffi.dlopen(SHIM)
 
 
 def text(pointer: Pointer) -> str:

@@ -1,6 +1,7 @@
 """Loads PortAudio without letting it abort or hang the process."""
 
 import atexit
+import ctypes
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import threading
 from functools import cache
 from typing import Any
 
+from anr import native
 from anr.child import python_command
 from anr.errors import DeviceError
 
@@ -29,6 +31,9 @@ def load() -> Any:
         _try_in_child()
     import sounddevice
 
+    # cffi unloads libraries at exit, which crashes a stream that still runs. ctypes never does.
+    for library in (sounddevice._libname, native.SHIM):
+        ctypes.CDLL(library)
     os.register_at_fork(after_in_child=give_up)
     return sounddevice
 

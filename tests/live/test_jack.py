@@ -14,6 +14,7 @@ import pytest
 import soundfile
 
 import anr
+from anr.live import connection, supervisor
 from tests.live.rig import PATIENCE, eventually, lag, stop
 from tests.support import backends
 from tests.support.command import ANR
@@ -98,6 +99,18 @@ def test_a_frozen_server_does_not_keep_the_program_from_ending(serve):
     os.kill(jack.pid, signal.SIGSTOP)
     jack.callback(os.kill, jack.pid, signal.SIGCONT)
     assert stop(live, signal.SIGINT, status=130)["hops"] > 0
+
+
+def leave_a_stream_that_will_not_close():
+    connection.Connection.close = lambda _: threading.Event().wait()
+    supervisor._STOP_SECONDS = 0.1
+    with anr.Live(None, "mic", "speaker", model="spectral") as live:
+        pass
+    return live.stats.state
+
+
+def test_a_stream_that_still_runs_at_exit_does_not_crash_the_program(serve):
+    assert serve("jack", period=64).python(leave_a_stream_that_will_not_close) == "closed"
 
 
 def use_from_python():
