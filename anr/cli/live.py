@@ -139,21 +139,25 @@ class _Signals:
         self.received: int | None = None
         self.asked_to_suspend = False
         self._deferred = False
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                signal.signal(number, self._handle)
+        self._stop_signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+            self._stop_signals.append(signal.SIGHUP)
+        for number in self._stop_signals:
+            signal.signal(number, self._handle)
 
     def defer(self) -> None:
         self._deferred = True
+        for number in self._stop_signals:
+            _catch_without_interrupting(number, self._handle)
         if signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:
-            signal.signal(signal.SIGTSTP, self._ask_to_suspend)
+            _catch_without_interrupting(signal.SIGTSTP, self._ask_to_suspend)
 
     def suspend(self) -> None:
         """Returns when the process is continued."""
         signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         self.asked_to_suspend = False
         signal.raise_signal(signal.SIGTSTP)
-        signal.signal(signal.SIGTSTP, self._ask_to_suspend)
+        _catch_without_interrupting(signal.SIGTSTP, self._ask_to_suspend)
 
     def _ask_to_suspend(self, _number: int, _frame: object) -> None:
         self.asked_to_suspend = True
@@ -162,6 +166,12 @@ class _Signals:
         first, self.received = self.received is None, number
         if first and not self._deferred:
             raise SystemExit(130 if number == signal.SIGINT else 0)
+
+
+def _catch_without_interrupting(number: int, handler: Callable[[int, object], None]) -> None:
+    """Any thread may get a signal, and JACK's takes an interrupted read for the server's end."""
+    signal.signal(number, handler)
+    signal.siginterrupt(number, False)
 
 
 def _run(live: Live, seconds: float, recording: Recording | None, stopping: _Signals) -> None:

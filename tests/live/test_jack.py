@@ -1,5 +1,6 @@
 """Against JACK, which loses no sample however busy the machine is."""
 
+import ctypes
 import json
 import os
 import pty
@@ -101,6 +102,16 @@ def test_a_frozen_server_does_not_keep_the_program_from_ending(serve):
     assert stop(live, signal.SIGINT, status=130)["hops"] > 0
 
 
+def test_a_signal_may_reach_any_thread_as_when_a_suspended_job_is_killed(serve):
+    jack = serve("jack")
+    live = jack.live(*jack.devices, "--model", "spectral")
+    live.send_signal(signal.SIGSTOP)
+    os.waitpid(live.pid, os.WUNTRACED)
+    for thread in os.listdir(f"/proc/{live.pid}/task"):
+        ctypes.CDLL(None).tgkill(live.pid, int(thread), signal.SIGTERM)
+    assert stop(live, signal.SIGCONT)["state"] == "running"
+
+
 def leave_a_stream_that_will_not_close():
     connection.Connection.close = lambda _: threading.Event().wait()
     supervisor._STOP_SECONDS = 0.1
@@ -114,8 +125,6 @@ def test_a_stream_that_still_runs_at_exit_does_not_crash_the_program(serve):
 
 
 def use_from_python():
-    import ctypes
-
     devices = {"input": "mic", "output": "SPEAK"}
     with anr.Live(**devices, model="spectral", keep_audio=True, atten_limit_db=6) as live:
         live.bypass, live.atten_limit_db, live.post_filter = True, None, True
