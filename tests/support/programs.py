@@ -75,7 +75,7 @@ def build(flavour, name, *sources, flags=()):
     folder = ROOT / "build" / flavour.name
     folder.mkdir(parents=True, exist_ok=True)
     common = [flavour.compiler, "-std=c++17", "-O1", "-pthread", *flavour.flags]
-    launcher = os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "").split()
+    launcher = [*filter(None, os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "").split(";"))]
     includes = [f"-I{ROOT / 'native'}", f"-I{ROOT / 'native' / 'include'}"]
     objects = [folder / f"{name}-{index}.o" for index in range(len(sources))]
     program, unfinished = folder / name, folder / f"{name}.new"
