@@ -22,6 +22,12 @@ class Ring {
     written_.store(end + count, std::memory_order_release);
     return true;
   }
+  // Writer. Writes one item, for which there must be room.
+  void push(const T& item) noexcept {
+    const int64_t end = written_.load(std::memory_order_relaxed);
+    items_[end % capacity()] = item;
+    written_.store(end + 1, std::memory_order_release);
+  }
   int64_t room() const noexcept { return capacity() - size(); }
 
   // Either thread. The items from begin() to before end() are there.
@@ -29,6 +35,8 @@ class Ring {
   int64_t end() const noexcept { return written_.load(std::memory_order_acquire); }
   int64_t size() const noexcept { return end() - begin(); }
 
+  // Reader. The oldest item, which must be there.
+  T front() const noexcept { return items_[begin() % capacity()]; }
   // Reader. Copies items that are there, and leaves them there.
   void peek(int64_t first, T* items, int64_t count) const noexcept {
     const int64_t at = first % capacity(), before_wrap = std::min(count, capacity() - at);

@@ -19,14 +19,10 @@ void Worker::Blocks::push(int64_t number, const float* const* audio,
                           const Format& format) noexcept {
   if (numbers_.room() == 0) return;
   for (int c = 0; c < format.channels; ++c) samples_.write(audio[c], format.block);
-  numbers_.write(&number, 1);
+  numbers_.push(number);
 }
 
-int64_t Worker::Blocks::front() const noexcept {
-  int64_t number = -1;
-  if (size() > 0) numbers_.peek(numbers_.begin(), &number, 1);
-  return number;
-}
+int64_t Worker::Blocks::front() const noexcept { return size() > 0 ? numbers_.front() : -1; }
 
 void Worker::Blocks::pop(float* const* audio, const Format& format) noexcept {
   for (int c = 0; c < format.channels; ++c) samples_.read(audio[c], format.block);
