@@ -23,7 +23,7 @@ find_package(Threads REQUIRED)
 
 # Everything that denoises on the CPU with no Python in the process.
 file(GLOB engine_sources CONFIGURE_DEPENDS
-  native/core/*.cpp native/cpu/*.cpp native/dsp/*.cpp native/host/*.cpp)
+  native/core/*.cpp native/cpu/*.cpp native/dsp/*.cpp native/signal/*.cpp)
 add_library(anr_engine STATIC ${engine_sources})
 target_include_directories(anr_engine PUBLIC native native/include)
 target_link_libraries(anr_engine PUBLIC Threads::Threads)
@@ -38,13 +38,14 @@ endif()
 
 # The shim: the engine, the parts that only Python drives, and the functions Python calls.
 file(GLOB shim_sources CONFIGURE_DEPENDS
-  native/bindings/*.cpp native/effects/*.cpp native/gpu/*.cpp native/live/*.cpp native/serve/*.cpp)
+  native/bindings/*.cpp native/chain/*.cpp native/effects/*.cpp native/gpu/*.cpp native/live/*.cpp
+  native/plugins/load/*.cpp native/serve/*.cpp)
 add_library(anr_shim SHARED ${shim_sources})
 target_link_libraries(anr_shim PRIVATE anr_engine ${CMAKE_DL_LIBS})
 set_target_properties(anr_shim PROPERTIES SUFFIX .so)
 install(TARGETS anr_shim LIBRARY DESTINATION anr/lib)
 
-include(native/hosted.cmake)
+include(native/export.cmake)
 
 if(ANR_BINDINGS)
   find_package(Python REQUIRED COMPONENTS Interpreter)

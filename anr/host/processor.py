@@ -1,4 +1,4 @@
-"""The Python side of the processor seam. native/host/processor.hpp has the rules."""
+"""The Python side of the processor seam. native/core/processor.hpp has the rules."""
 
 from dataclasses import astuple, dataclass
 

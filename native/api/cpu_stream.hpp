@@ -1,8 +1,8 @@
 // A denoiser on the cpu back end that owns all it needs, for callers with no Python to do so.
 #pragma once
 #include "cpu/slots.hpp"
-#include "host/denoiser.hpp"
-#include "host/interleaved.hpp"
+#include "signal/denoiser.hpp"
+#include "signal/interleaved.hpp"
 
 namespace anr {
 

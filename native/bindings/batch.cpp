@@ -1,4 +1,4 @@
-#include "host/batch.hpp"
+#include "signal/batch.hpp"
 
 #include "bindings/guard.hpp"
 

@@ -1,4 +1,4 @@
-// Denoises whole clips that are in memory. See host/batch.hpp.
+// Denoises whole clips that are in memory. See signal/batch.hpp.
 #pragma once
 #include "bindings/slots.h"
 

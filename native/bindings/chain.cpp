@@ -1,8 +1,8 @@
 #include "bindings/chain.h"
 
 #include "bindings/guard.hpp"
-#include "host/chain.hpp"
-#include "host/channel_adapter.hpp"
+#include "chain/chain.hpp"
+#include "chain/channel_adapter.hpp"
 
 shim_processor* shim_chain_create(const shim_format* format, shim_processor** stages,
                                   int32_t count) {

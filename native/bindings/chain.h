@@ -1,4 +1,4 @@
-// Processors made of processors. See host/chain.hpp and host/channel_adapter.hpp.
+// Processors made of processors. See chain/chain.hpp and chain/channel_adapter.hpp.
 #pragma once
 #include "bindings/processor.h"
 

@@ -2,8 +2,8 @@
 
 #include "bindings/guard.hpp"
 #include "core/samples.hpp"
-#include "host/denoiser.hpp"
-#include "host/interleaved.hpp"
+#include "signal/denoiser.hpp"
+#include "signal/interleaved.hpp"
 
 shim_processor* shim_denoiser_create(shim_slots* slots, const shim_format* format,
                                      const shim_denoiser_features* features) {

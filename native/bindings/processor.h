@@ -1,4 +1,4 @@
-// Processors, and the ways Python runs audio through them. See host/processor.hpp for the contract.
+// Processors, and the ways Python runs audio through them. See core/processor.hpp for the contract.
 //
 // An object borrows the handles it is made from: destroy it before them.
 #pragma once

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "effects/effect.hpp"
-#include "host/interleaved.hpp"
+#include "signal/interleaved.hpp"
 
 namespace anr {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "bindings/effects.h"
-#include "host/processor.hpp"
-#include "host/ramp.hpp"
+#include "core/processor.hpp"
+#include "signal/ramp.hpp"
 
 namespace anr {
 

@@ -12,9 +12,9 @@
 #include <atomic>
 #include <memory>
 
-#include "host/sinc_filter.hpp"
 #include "live/gap_filler.hpp"
 #include "live/ring.hpp"
+#include "signal/sinc_filter.hpp"
 
 namespace anr::live {
 

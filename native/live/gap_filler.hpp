@@ -4,7 +4,7 @@
 // A gap is known only when it has begun, so there is nothing left to fade out. What the signal last
 // differed from the substitute by is therefore played backwards while it fades.
 #pragma once
-#include "host/dry_mix.hpp"
+#include "signal/dry_mix.hpp"
 
 namespace anr::live {
 

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <thread>
 
-#include "host/processor.hpp"
+#include "core/processor.hpp"
 #include "live/ring.hpp"
 
 namespace anr::live {

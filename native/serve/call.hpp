@@ -1,10 +1,10 @@
 // One connection's audio: all that Denoiser does around the model, but in two halves, so that the
 // thread can serve other calls while an engine has the hops. The samples and latency are Stream's.
 #pragma once
-#include "host/band_fill.hpp"
-#include "host/dry_mix.hpp"
-#include "host/resampler.hpp"
 #include "serve/exchange.hpp"
+#include "signal/band_fill.hpp"
+#include "signal/dry_mix.hpp"
+#include "signal/resampler.hpp"
 
 struct shim_call {
   shim_call(anr::Exchange& exchange, const int32_t* lanes, const anr::Format& format,

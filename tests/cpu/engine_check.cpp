@@ -10,9 +10,9 @@
 
 #include "core/error.hpp"
 #include "cpu/slots.hpp"
-#include "host/batch.hpp"
-#include "host/denoiser.hpp"
-#include "host/interleaved.hpp"
+#include "signal/batch.hpp"
+#include "signal/denoiser.hpp"
+#include "signal/interleaved.hpp"
 
 namespace anr::cpu {
 // Linked only where its speed allows.

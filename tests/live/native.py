@@ -9,8 +9,8 @@ _NEEDED = (
     "live/*.cpp",
     "bindings/live.cpp",
     "core/error.cpp",
-    "host/dry_mix.cpp",
-    "host/sinc*.cpp",
+    "signal/dry_mix.cpp",
+    "signal/sinc*.cpp",
 )
 
 

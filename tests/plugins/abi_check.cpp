@@ -11,8 +11,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "plugin_abi/ladspa.hpp"
-#include "plugin_abi/lv2.hpp"
+#include "plugins/abi/ladspa.hpp"
+#include "plugins/abi/lv2.hpp"
 
 using namespace anr;
 

@@ -6,8 +6,8 @@
 #include <random>
 
 #include "bindings/effects.h"
-#include "host/chain.hpp"
-#include "host/channel_adapter.hpp"
+#include "chain/chain.hpp"
+#include "chain/channel_adapter.hpp"
 
 using namespace anr;
 

@@ -9,8 +9,8 @@
 #include <deque>
 #include <iterator>
 
-#include "plugin_abi/ladspa.hpp"
-#include "plugin_abi/lv2.hpp"
+#include "plugins/abi/ladspa.hpp"
+#include "plugins/abi/lv2.hpp"
 
 using namespace anr;
 

@@ -138,7 +138,8 @@ def test_a_change_makes_no_click_and_ends_at_the_new_setting(plugin, change):
 def test_a_chain_of_effects_allocates_nothing_and_stays_within_its_buffers():
     native = ROOT / "native"
     sources = [native / name for name in ("bindings/effects.cpp", "effects/effect.cpp")]
-    sources += [native / "effects/limiter.cpp", Path(__file__).with_name("chain_check.cpp")]
+    sources += [native / "effects/limiter.cpp", *sorted(native.glob("chain/*.cpp"))]
+    sources.append(Path(__file__).with_name("chain_check.cpp"))
     program = programs.build(programs.ADDRESS, "chain_check", *sources)
     programs.ADDRESS.run(program)
     with pytest.raises(AssertionError, match="the audio thread allocated"):

@@ -1,0 +1,48 @@
+#include "chain/chain.hpp"
+
+#include "core/error.hpp"
+#include "core/samples.hpp"
+
+namespace anr {
+
+Chain::Chain(const Format& outer, const std::vector<Processor*>& processors) : Processor(outer) {
+  require(!processors.empty(), "a chain needs a stage");
+  for (Processor* processor : processors) {
+    latency_ += stages_.emplace_back(*processor, outer).adapter.latency();
+  }
+}
+
+shim_status Chain::Stage::process(float* const* audio, int frames) noexcept {
+  bypass.remember(audio, frames);
+  const shim_status status = adapter.process(audio, frames);
+  // One NaN from a plugin would stay in the state of every later stage for good.
+  for (int c = 0; c < adapter.format.channels; ++c) {
+    std::transform(audio[c], audio[c] + frames, audio[c], made_safe);
+  }
+  bypass.mix_into(audio, frames);
+  return status;
+}
+
+shim_status Chain::process(float* const* audio, int frames) noexcept {
+  if (frames == 0) return SHIM_OK;
+  shim_status result = SHIM_OK;
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    const shim_status status = stages_[index].process(audio, frames);
+    if (status != SHIM_OK && result == SHIM_OK) {
+      result = status;
+      failed_stage_ = int(index);
+    }
+  }
+  return result;
+}
+
+void Chain::reset() noexcept {
+  for (Stage& stage : stages_) {
+    stage.adapter.reset();
+    stage.bypass.reset();
+  }
+}
+
+const char* Chain::failure() const noexcept { return stages_[failed_stage_].adapter.failure(); }
+
+}  // namespace anr
