@@ -1,6 +1,6 @@
 """What is done to the audio. Every file gets its stream, or its place in a batch, from here."""
 
-from dataclasses import astuple, dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
 import anr
@@ -10,6 +10,9 @@ from anr.host.options import StreamOptions, backend_options
 from anr.host.stream import Stream
 from anr.model.load import SPECTRAL, model_name
 from anr.native import Floats
+
+_FIRST_OPTIONS = ("atten_limit_db", "post_filter", "link_channels", "keep_quiet_speech")
+"""The stream options of anr 0.1.0."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,11 @@ class Cleaner:
         model = self._denoiser._model if self._denoiser else None
         stages = self._chain._identity() if self._chain else ()
         precision = self._engine._options.precision
-        return (model and model.digest, precision, *astuple(self._options), *stages)
+        # Ledgers store this, so an option that is newer than they are counts only when it is set.
+        usual, given = asdict(StreamOptions()), asdict(self._options)
+        first = [given.pop(name) for name in _FIRST_OPTIONS]
+        later = sorted((name, value) for name, value in given.items() if value != usual[name])
+        return (model and model.digest, precision, *first, *stages, *later)
 
     def __enter__(self) -> Self:
         return self
