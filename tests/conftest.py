@@ -23,6 +23,8 @@ NO_GPU = "needs a GPU"
 def pytest_configure():
     # For the parallel workers, each of which would otherwise start a BLAS thread on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Before any test module imports onnxruntime, which otherwise reports to its makers.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def pytest_addoption(parser):

@@ -111,6 +111,8 @@ def _open_runner(graph: Graph, setting: Setting) -> _Runner:
 
 class _OnnxRuntime:
     def __init__(self, graph: Graph) -> None:
+        # onnxruntime reports to its makers unless this is set when it is imported.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         try:
             import onnxruntime
         except ImportError:
