@@ -5,6 +5,7 @@ import logging
 
 from anr.backends.base import Backend, BackendOptions
 from anr.backends.spectral import SpectralBackend
+from anr.choices import canonical
 from anr.errors import BackendError, UsageError
 from anr.model.load import SPECTRAL, Model
 
@@ -24,9 +25,12 @@ _GPU_START_UP_IN_AUDIO_SECONDS = 120.0
 """The CPU denoises about this much audio in the time a GPU takes to start."""
 
 
-def check_name(name: str) -> None:
+def check_name(name: str) -> str:
+    """The name in its usual spelling."""
+    name = canonical(name, (AUTO, *NAMES))
     if name != AUTO and name not in NAMES:
         raise UsageError(f"unknown back end {name!r}; choose from {', '.join((AUTO, *NAMES))}")
+    return name
 
 
 def open_named(name: str, model: Model, options: BackendOptions) -> Backend:

@@ -28,7 +28,11 @@ _MOST = 1 << 20
 def command(
     modes: Annotated[
         list[Mode] | None,
-        Argument(metavar="[MODE]...", help="latency (the default), files or streams."),
+        Argument(
+            metavar="[MODE]...",
+            case_sensitive=False,
+            help="latency (the default), files or streams.",
+        ),
     ] = None,
     model: options.Model = None,
     backend: Annotated[

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
+from anr.choices import canonical
 from anr.cli import options, outcomes
 from anr.cli.chain_options import chain_from
 from anr.cli.fallback import usable_model
@@ -21,12 +22,12 @@ from anr.files import single, walk
 from anr.files.cleaner import Settings
 from anr.files.formats.base import Description
 from anr.files.formats.reading import RawFormat
-from anr.files.job import FileOptions, Job, Outcome
+from anr.files.job import FileOptions, Job, Outcome, input_name
 from anr.files.output import STANDARD
 from anr.files.streaming import Progress
 from anr.host.options import StreamOptions
 
-_RAY_ADDRESS = re.compile(r"auto|local|ray://.+|[^/]+:\d+")
+_RAY_ADDRESS = re.compile(r"(?i:auto|local)|ray://.+|[^/]+:\d+")
 
 Inputs = Annotated[
     list[str], Argument(metavar="IN...", help="Audio files, folders, or - for standard input.")
@@ -124,7 +125,12 @@ def command(
     hardware = {"backend": backend, "gpu": gpu, "precision": precision, "threads": threads}
     if chain := chain_from(plugins, chain_file, model=model, **hardware):
         settings = Settings.of_chain(chain, stream_options)
-    files = FileOptions(kind and kind.lower(), subtype, overwrite, _raw_format(raw, rate, channels))
+    files = FileOptions(
+        kind and kind.lower().removeprefix("."),
+        subtype,
+        overwrite,
+        _raw_format(raw, rate, channels),
+    )
     if len(inputs) == 1 and not os.path.isdir(inputs[0]) and not shard and not ray:
         job = Job(inputs[0], _single_output(inputs[0], output, files), noise_out, report)
         _denoise_one(job, settings, files, json)
@@ -136,11 +142,17 @@ def command(
     from anr.cli.denoise_many import denoise_many
 
     folder = None if output is None else Path(output)
+    ray = ray and canonical(ray, ("auto", "local"))
     raise typer.Exit(denoise_many(inputs, folder, settings, files, shard, ray, json))
 
 
 def _is_pipe(path: Path) -> bool:
     return path == STANDARD or (os.path.exists(path) and path.is_fifo())
+
+
+def _is_descriptor(path: Path) -> bool:
+    """Whether it only stands for an open file, as `/dev/stdin` and a shell's `<(...)` do."""
+    return re.fullmatch(r"/dev/stdin|/(dev|proc/[^/]+)/fd/\d+", os.path.abspath(path)) is not None
 
 
 def _raw_format(name: str | None, rate: int | None, channels: int | None) -> RawFormat | None:
@@ -154,12 +166,14 @@ def _raw_format(name: str | None, rate: int | None, channels: int | None) -> Raw
 
 
 def _single_output(path: Path, output: str | None, files: FileOptions) -> Path:
+    if output is None and _is_descriptor(path):
+        raise UsageError(f"{path} has no folder to put a result in; name the output with -o")
     if output is None:
         return STANDARD if path == STANDARD else walk.beside(path, files)
     if not output.endswith(os.sep) and not os.path.isdir(output):
         return Path(output)
-    if path == STANDARD:
-        raise UsageError(f"{output} is a folder; standard input has no name, so give -o one")
+    if path == STANDARD or _is_descriptor(path):
+        raise UsageError(f"{output} is a folder; {input_name(path)} has no name, so give -o one")
     return walk.plan([path], Path(output), files).jobs[0].output
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from anr import cache
+from anr.choices import canonical
 from anr.cli import console, options
 from anr.errors import Error, ModelError, UsageError
 from anr.model import load, registry
@@ -55,7 +56,7 @@ def fetch(
     """Download models, check their hashes, and print where they are."""
     from anr.model import download
 
-    names = names or [load.DEFAULT]
+    names = [canonical(name, load.names()) for name in names or [load.DEFAULT]]
     entries = [_entry(name) for name in names if name != load.SPECTRAL]
     for entry in entries:
         download.fetch(entry)
@@ -165,6 +166,7 @@ def _remove(path: Path) -> int | None:
 
 
 def _entry(name: str) -> registry.Entry:
+    name = canonical(name, load.names())
     if name == load.SPECTRAL:
         raise UsageError(f"{name} is built in, and has no file")
     if name not in registry.entries():

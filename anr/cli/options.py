@@ -1,8 +1,21 @@
 """The options that several commands share, so that each has one name and one help text."""
 
+from contextlib import suppress
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
+
+
+def _decibels(text: str) -> float | None:
+    """`12`, `12dB`, or `none` for no limit."""
+    word = text.strip().lower()
+    if word == "none":
+        return None
+    with suppress(ValueError):
+        if (number := float(word.removesuffix("db"))) >= 0:
+            return number
+    raise BadParameter(f"give 0 or more decibels, as in 12 or 12dB, or none; not {text!r}")
+
 
 Model = Annotated[
     str | None,
@@ -12,9 +25,11 @@ Model = Annotated[
         "[default: $ANR_MODEL, or dfn3]",
     ),
 ]
-Backend = Annotated[str, Option(metavar="NAME", help="auto, cuda, tensorrt, cpu or reference.")]
+Backend = Annotated[
+    str, Option(metavar="NAME", parser=str.lower, help="auto, cuda, tensorrt, cpu or reference.")
+]
 Gpu = Annotated[int, Option(metavar="N", help="The index of the GPU to use.")]
-Precision = Annotated[str, Option(metavar="NAME", help="fp32 or fp16.")]
+Precision = Annotated[str, Option(metavar="NAME", parser=str.lower, help="fp32 or fp16.")]
 Threads = Annotated[
     int | None, Option(metavar="N", help="CPU threads. [default: every core anr may use]")
 ]
@@ -23,8 +38,9 @@ AttenLimit = Annotated[
     Option(
         "--atten-limit",
         metavar="DB",
-        min=0,
-        help="The most that noise is lowered. 0 gives the input back. [default: no limit]",
+        parser=_decibels,
+        help="The most that noise is lowered: 12, 12dB or none. 0 gives the input back. "
+        "[default: none]",
     ),
 ]
 PostFilter = Annotated[bool, Option("--post-filter", help="Lower very noisy parts further.")]

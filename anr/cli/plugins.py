@@ -60,7 +60,7 @@ def describe(
     as_json: options.Json = False,
 ) -> None:
     """Show a plugin's parameters, or check and show a chain."""
-    if name in chain_file.presets() or name.lower().endswith(".toml"):
+    if chain_file.preset(name) or name.lower().endswith(".toml"):
         stages = Chain.load(name).plugins
         _show(context, as_json, {"chain": stages}, list(stages))
         return

@@ -74,6 +74,10 @@ class Outcome:
         return (self.frames or 0) / (self.sample_rate or 1)
 
 
+def same_extension(first: Path, second: Path) -> bool:
+    return writing.extension(first) == writing.extension(second)
+
+
 def input_name(path: Path | str) -> str:
     return "standard input" if str(path) == str(STANDARD) else str(path)
 
@@ -198,7 +202,7 @@ class Writer:
                 f"{self._job.input} is a video, and replacing it would lose the picture; "
                 "write its sound to another file"
             )
-        if self._audio.video and path.suffix and path.suffix == self._job.input.suffix:
+        if self._audio.video and path.suffix and same_extension(path, self._job.input):
             self._warnings.append(f"{path} has its sound alone, without the picture")
         if kind is None and writing.extension(path) in writing.KINDS:
             kind = writing.extension(path)

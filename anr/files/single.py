@@ -10,7 +10,7 @@ from anr.errors import UsageError
 from anr.files.cleaner import Cleaner, Settings
 from anr.files.formats import writing
 from anr.files.formats.base import Description
-from anr.files.job import FileOptions, Job, Outcome, Reader, Writer, input_name
+from anr.files.job import FileOptions, Job, Outcome, Reader, Writer, input_name, same_extension
 from anr.files.output import STANDARD
 from anr.files.streaming import Progress, stream_file
 from anr.host.options import StreamOptions
@@ -54,7 +54,8 @@ def denoise_file(
     if chain is not None:
         if not isinstance(chain, anr.Chain):
             raise UsageError(f"chain must be an anr.Chain, not {chain!r}; see Chain.load")
-        if model is not None or Settings(None, backend, gpu, precision, threads) != Settings():
+        hardware = Settings(None, str(backend).lower(), gpu, str(precision).lower(), threads)
+        if model is not None or hardware != Settings():
             raise UsageError("give model, backend, gpu, precision and threads to the Chain")
         settings = Settings.of_chain(chain, options)
     files = FileOptions(subtype=subtype, overwrite=overwrite)
@@ -89,7 +90,7 @@ def log_warnings(outcome: Outcome) -> None:
 
 def _check_names(job: Job, options: FileOptions) -> None:
     for path, kind in [(job.output, options.kind), (job.noise, None)]:
-        if path and not kind and path.suffix and path.suffix != job.input.suffix:
+        if path and not kind and path.suffix and not same_extension(path, job.input):
             writing.check_choice(writing.extension(path), options.subtype)
     taken = [os.path.realpath(job.output)]
     taken += [] if job.input == STANDARD else [os.path.realpath(job.input)]

@@ -57,7 +57,7 @@ class Chain(Parent):
         texts = list(plugins)
         if not 1 <= len(texts) <= MAX_STAGES:
             raise UsageError(f"a chain has 1 to {MAX_STAGES} plugins, not {len(texts)}")
-        select.check_name(backend)
+        backend = select.check_name(backend)
         self._model, self._backend = model, backend
         self._options = backend_options(gpu, precision, threads)
         self._stages = stage.parse_all(texts)

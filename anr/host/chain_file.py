@@ -7,6 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from anr.choices import canonical
 from anr.errors import UsageError
 from anr.host.plugins.parameter import choices, slug
 from anr.host.plugins.stage import Stage, at
@@ -35,6 +36,11 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
 
 
+def preset(name: str) -> Path | None:
+    """The preset of that name in any letter case, unless the other spelling names a file."""
+    return presets().get(name if os.path.isfile(name) else canonical(name, presets()))
+
+
 def description(path: Path) -> str:
     return str(_File(path).table.get("description", ""))
 
@@ -43,7 +49,7 @@ def read(name: str | os.PathLike[str], most_stages: int) -> list[Stage]:
     """A string that names a preset is that preset, whatever files there are."""
     if not isinstance(name, str | os.PathLike):
         raise UsageError(f"a chain is loaded from a path or a preset's name, not from {name!r}")
-    file = _File(presets().get(name, Path(name)) if isinstance(name, str) else Path(name))
+    file = _File((preset(name) if isinstance(name, str) else None) or Path(name))
     file.check_version()
     for key in file.table:
         if key not in _KEYS:

@@ -78,7 +78,7 @@ class Denoiser(Parent):
         threads: int | None,
     ) -> None:
         super().__init__()
-        select.check_name(backend)
+        backend = select.check_name(backend)
         self._options = backend_options(gpu, precision, threads)
         name = load.model_name(model)
         # The model it was opened with, and the one it runs now. The spectral denoiser has none.

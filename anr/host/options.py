@@ -11,6 +11,7 @@ from typing import TypeGuard
 import numpy as np
 
 from anr.backends.base import ASSURED_LANES, BackendOptions
+from anr.choices import canonical
 from anr.errors import UsageError
 
 MIN_SAMPLE_RATE = 1_000
@@ -61,6 +62,7 @@ class StreamOptions:
 
 
 def backend_options(gpu: int, precision: str, threads: int | None) -> BackendOptions:
+    precision = canonical(precision, PRECISIONS)
     if precision not in PRECISIONS:
         raise UsageError(f"precision must be {' or '.join(PRECISIONS)}, not {precision!r}")
     return BackendOptions(

@@ -72,7 +72,7 @@ class Live(Adjustable):
         )
         self._options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
         self._bypass = False
-        _check_chain(chain, (model, backend, gpu, precision, threads))
+        _check_chain(chain, (model, str(backend).lower(), gpu, str(precision).lower(), threads))
         route = find_route(input, output, virtual_mic, options)
         keep = self._cleanup.enter_context
         try:

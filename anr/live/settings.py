@@ -3,6 +3,7 @@
 import numbers
 from dataclasses import dataclass
 
+from anr.choices import canonical
 from anr.errors import UsageError
 from anr.host.options import check_sample_rate, whole_number
 
@@ -33,6 +34,7 @@ class LiveOptions:
             )
         if not isinstance(self.buffer_ms, numbers.Real) or not 1 <= self.buffer_ms <= 1000:
             raise UsageError(f"buffer_ms must be from 1 to 1000, not {self.buffer_ms!r}")
+        self.conceal = canonical(self.conceal, CONCEALMENTS)
         if self.conceal not in CONCEALMENTS:
             raise UsageError(f"conceal must be {' or '.join(CONCEALMENTS)}, not {self.conceal!r}")
         if self.worker not in (None, True, False):

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from anr import cache
+from anr.choices import canonical
 from anr.errors import ModelError, UsageError
 from anr.model import archive, plan_file, registry
 from anr.model.plan import Plan
@@ -48,10 +49,12 @@ def names() -> tuple[str, ...]:
 def model_name(model: ModelName | None) -> str:
     """The model that is meant, defaults applied."""
     if model is None:
-        return os.environ.get("ANR_MODEL") or DEFAULT
+        model = os.environ.get("ANR_MODEL") or DEFAULT
     if not isinstance(model, str | os.PathLike) or not os.fspath(model):
         raise UsageError(f"model must be a name or a path, not {model!r}")
     name = os.fspath(model)
+    if isinstance(model, str) and not os.path.exists(name):  # A file may be called DFN3.
+        return canonical(name, names())
     # A Path drops the ./ that tells a file from the model of the same name.
     return f"./{name}" if not isinstance(model, str) and name in names() else name
 

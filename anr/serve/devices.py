@@ -50,7 +50,7 @@ def open_pools(
     """
     if max_streams is not None:
         whole_number("--max-streams", max_streams, 1, MAX_STREAMS)
-    select.check_name(backend)
+    backend = select.check_name(backend)
     cpu_only = backend not in (select.AUTO, *select.GPU_NAMES)
     if gpus is not None and (cpu_only or load.model_name(model) == load.SPECTRAL):
         what = f"the {backend} back end" if cpu_only else f"the {load.SPECTRAL} denoiser"

@@ -46,7 +46,7 @@ class WireFormat:
     def checked(
         cls, rate: object, channels: object, format: object, block_size: object
     ) -> "WireFormat":
-        if not isinstance(format, str) or format not in ENCODINGS:
+        if not isinstance(format, str) or (format := format.lower()) not in ENCODINGS:
             raise UsageError(f"format must be one of {', '.join(ENCODINGS)}, not {format!r}")
         rate = whole_number("rate", rate, MIN_RATE, MAX_RATE)
         channels = whole_number("channels", channels, 1, MAX_CHANNELS)
@@ -98,7 +98,7 @@ def parse_command(text: str, options: StreamOptions) -> tuple[str, StreamOptions
             fields = json.loads(text, parse_int=float)
     if not isinstance(fields, dict):
         raise UsageError(f"text must be a JSON object of at most {MAX_TEXT_LENGTH} characters")
-    kind = fields.pop("type", None)
+    kind = str(fields.pop("type", None)).lower()
     if kind not in ("set", "flush", "reset"):
         raise UsageError('the "type" of a text message must be "set", "flush" or "reset"')
     if unknown := fields.keys() - (SETTINGS if kind == "set" else ()):

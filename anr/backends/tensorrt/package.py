@@ -85,7 +85,7 @@ class Package:
 
 def find() -> Package:
     """The package that ANR_TENSORRT names, or else the first that is installed."""
-    chosen = os.environ.get("ANR_TENSORRT")
+    chosen = os.environ.get("ANR_TENSORRT", "").lower()
     if chosen and chosen not in _OLDEST:
         raise BackendError(f"ANR_TENSORRT is {chosen!r}; set it to {RTX} or {CLASSIC}, or unset it")
     for name in [chosen] if chosen else _OLDEST:

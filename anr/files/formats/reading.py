@@ -33,6 +33,7 @@ class RawFormat:
     channels: int
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.name.lower())
         if self.name not in pcm.RAW_NAMES:
             raise UsageError(
                 f"unknown raw format {self.name!r}; choose from {', '.join(pcm.RAW_NAMES)}"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from anr.choices import canonical
 from anr.errors import PluginError, UsageError
 from anr.host.plugins import builtin
 from anr.host.plugins.kind import Kind
@@ -33,7 +34,8 @@ def find(name: str, folder: Path) -> Kind:
         return built_in[name.lower()]
     from anr.host.plugins import python
 
-    if name in (installed := python.names()):
+    installed = python.names()
+    if (name := canonical(name, installed)) in installed:
         return python.load(name)
     valid = [*built_in, *installed, *(":".join(pair) for pair in STANDARDS.items())]
     raise UsageError(f"there is no plugin {name!r}; {choices(name, valid)}")

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from anr import native
+from anr.choices import canonical
 from anr.errors import PluginError, UsageError
 from anr.host.plugins import scan
 from anr.host.plugins.hosted import Control, HostedKind, optional_text
@@ -87,6 +88,8 @@ def find(target: str, folder: Path) -> Ladspa:
             return replace(plugin, name=f"ladspa:{target}")
         else:
             labels.append(plugin.label)
+    if (spelled := canonical(label, labels)) != label:
+        return find(target.removesuffix(label) + spelled, folder)
     searched = ", ".join(map(str, libraries if separator and libraries else folders()))
     raise UsageError(
         f"there is no LADSPA plugin {target!r} in {searched} (LADSPA_PATH sets the folders); "
