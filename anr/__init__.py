@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from anr.files.single import denoise_file
     from anr.host.chain import Chain
     from anr.host.denoiser import Denoiser, denoise
-    from anr.host.plugins.parameter import Parameter
-    from anr.host.plugins.python import Plugin
     from anr.host.pool import Pool
     from anr.host.stream import Stream
     from anr.live.live import Live
     from anr.live.stats import LiveStats
+    from anr.plugins.parameter import Parameter
+    from anr.plugins.python import Plugin
 
 __version__ = "0.1.0"
 
@@ -55,8 +55,8 @@ _MODULES = {
     "Denoiser": "anr.host.denoiser",
     "Live": "anr.live.live",
     "LiveStats": "anr.live.stats",
-    "Parameter": "anr.host.plugins.parameter",
-    "Plugin": "anr.host.plugins.python",
+    "Parameter": "anr.plugins.parameter",
+    "Plugin": "anr.plugins.python",
     "Pool": "anr.host.pool",
     "Stream": "anr.host.stream",
     "denoise": "anr.host.denoiser",

@@ -1,51 +1,125 @@
 """The shape of the package: what is public, what importing loads, and which way imports run."""
 
 import ast
+import functools
+import graphlib
+import pickle
 import subprocess
 import sys
 import tomllib
 
+import pytest
+
 import anr
 from tests.support.data import ROOT
 
-# A module imports only from its own part and from layers below its own.
+# A module imports only from its own part and from layers below its own. "" is `anr` itself. The
+# parts that are not listed are helpers that every layer may use.
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"integrations"},
-    {"files", "live", "serve", "bench"},
+    {"integrations", "export", "bench"},
+    {""},
+    {"files", "live", "serve"},
     {"host"},
+    {"plugins"},
+    {"processing"},
     {"backends"},
     {"gpu"},
     {"model"},
 ]
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+@functools.cache
+def package():
+    """The syntax tree of each module, by its name."""
+    paths = {path.relative_to(ROOT) for path in ROOT.glob("anr/**/*.py")}
+    return {
+        ".".join(path.with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+            (ROOT / path).read_text()
+        )
+        for path in paths
+    }
+
+
+def parsed(sources):
+    return {name: ast.parse(source) for name, source in sources.items()}
+
+
+def part_of(module):
+    return [*module.split("."), ""][1]
+
+
+def imported_names(tree):
+    """The dotted names that are imported anywhere, also in a function or only for type checks."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import"
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        yield from (name.split(".")[1] for name in names if name.startswith("anr."))
+            assert node.level == 0, "imports are absolute"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def import_graph(modules):
+    return {
+        module: modules.keys()
+        & {name if name in modules else name.rpartition(".")[0] for name in imported_names(tree)}
+        for module, tree in modules.items()
+    }
+
+
+def upward_imports(modules):
+    depth = {part: index for index, layer in enumerate(LAYERS) for part in layer}
+    return [
+        f"{module} imports {other}"
+        for module, others in import_graph(modules).items()
+        for other in others
+        for own, theirs in [(part_of(module), part_of(other))]
+        if own != theirs and theirs in depth and depth[theirs] <= depth.get(own, len(LAYERS))
+    ]
+
+
+def import_circle(modules):
+    try:
+        graphlib.TopologicalSorter(import_graph(modules)).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return []
 
 
 def test_imports_run_one_way():
-    depth = {part: index for index, layer in enumerate(LAYERS) for part in layer}
-    package = ROOT / "anr"
-    wrong = []
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = path.relative_to(package).parts[0].removesuffix(".py")
-        own_depth = depth.get(own, len(LAYERS))  # The rest are helpers that every layer may use.
-        wrong += [
-            f"{path.relative_to(ROOT)} imports {part}"
-            for part in imported_parts(path)
-            if part != own and part in depth and depth[part] <= own_depth
-        ]
-    assert not wrong
+    assert not upward_imports(package())
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {name: tree for name, tree in package().items() if part_of(name) != "backends"}
+    assert not import_circle(modules)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import anr",
+        "from anr import Chain",
+        "def later():\n    from anr.host import chain",
+        "if TYPE_CHECKING:\n    from anr.host.chain import Chain",
+    ],
+)
+def test_a_hidden_circle_is_found(source):
+    modules = parsed(
+        {
+            "anr": "from anr.host.chain import Chain",
+            "anr.host.chain": "from anr.plugins import stage",
+            "anr.plugins.stage": source,
+        }
+    )
+    assert {"anr.host.chain", "anr.plugins.stage"} <= set(import_circle(modules))
+    assert [line.split()[0] for line in upward_imports(modules)] == ["anr.plugins.stage"]
+
+
+def test_pickles_made_by_the_first_release_still_load():
+    stored = b"(canr.host.plugins.parameter\nParameter\ncanr.host.plugins.python\nPlugin\nl."
+    assert pickle.loads(stored) == [anr.Parameter, anr.Plugin]
 
 
 def test_denoising_on_the_cpu_loads_no_gpu_or_sound_card_library():

@@ -34,7 +34,7 @@ from load.calls import PERIOD, WARM_UP, Address, Outcome, generate
 from load.watch import Reading, started_server
 
 from anr.bench.table import table
-from anr.host.options import usable_cores
+from anr.processing.options import usable_cores
 from anr.serve.listener import allow_many_sockets
 from anr.serve.settings import is_loopback
 

@@ -13,11 +13,11 @@ from anr.bench.check import checked_snr
 from anr.bench.results import HOP_NS, Latency
 from anr.bench.signals import looped_speech
 from anr.host.denoiser import Denoiser
-from anr.host.options import StreamOptions
-from anr.host.processor import DenoiserProcessor, Format
 from anr.host.stream import Stream
 from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import Floats, ffi, lib
+from anr.processing.options import StreamOptions
+from anr.processing.processor import DenoiserProcessor, Format
 
 BACK_TO_BACK, PACED, FROM_PYTHON = "back to back", "paced", "from Python"
 

@@ -17,8 +17,8 @@ import anr
 from anr import cache
 from anr.cli import console, fallback, options
 from anr.errors import Error
-from anr.host.samples import Samples
 from anr.model import load
+from anr.processing.samples import Samples
 
 _SAMPLE = Path(__file__).with_name("demo.flac")
 _NOISE_ONLY_SECONDS = (0.2, 0.7)

@@ -25,7 +25,7 @@ from anr.files.formats.reading import RawFormat
 from anr.files.job import FileOptions, Job, Outcome, input_name
 from anr.files.output import STANDARD
 from anr.files.streaming import Progress
-from anr.host.options import StreamOptions
+from anr.processing.options import StreamOptions
 
 _RAY_ADDRESS = re.compile(r"(?i:auto|local)|ray://.+|[^/]+:\d+")
 

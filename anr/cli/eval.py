@@ -11,7 +11,7 @@ from anr.cli import console, options
 from anr.cli.progress import ProgressBar
 from anr.files import pairs
 from anr.host.denoiser import Denoiser
-from anr.host.options import StreamOptions
+from anr.processing.options import StreamOptions
 
 _COLUMNS = {"pesq": ("PESQ", 3), "stoi": ("STOI", 4), "si_sdr": ("SI-SDR", 2)}
 """The heading and the decimals of each measure."""

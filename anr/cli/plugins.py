@@ -11,11 +11,11 @@ from anr.bench.table import table
 from anr.cli import console, options, plugins_install
 from anr.host import chain_file
 from anr.host.chain import Chain
-from anr.host.plugins import catalog
-from anr.host.plugins.kind import Kind
-from anr.host.plugins.parameter import Parameter, valid_values
-from anr.host.plugins.scan import Broken
-from anr.host.plugins.stage import split
+from anr.plugins import catalog
+from anr.plugins.kind import Kind
+from anr.plugins.parameter import Parameter, valid_values
+from anr.plugins.scan import Broken
+from anr.plugins.stage import split
 
 JSON_VERSION = 1
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from anr.cli import console, options
-from anr.integrations.hosted import c_library, plugins
+from anr.export import c_library, plugins
 
 app = Typer(rich_markup_mode=None)
 

@@ -1,15 +1,17 @@
 """What is done to the audio. Every file gets its stream, or its place in a batch, from here."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import anr
 from anr.backends.select import GPU_NAMES
 from anr.host.denoiser import Denoiser
-from anr.host.options import StreamOptions, backend_options
 from anr.host.stream import Stream
 from anr.model.load import SPECTRAL, model_name
 from anr.native import Floats
+from anr.processing.options import StreamOptions, backend_options
+
+if TYPE_CHECKING:
+    from anr.host.chain import Chain
 
 _FIRST_OPTIONS = ("atten_limit_db", "post_filter", "link_channels", "keep_quiet_speech")
 """The stream options of anr 0.1.0."""
@@ -29,7 +31,7 @@ class Settings:
     """The stages of a chain, or none for the denoiser alone."""
 
     @classmethod
-    def of_chain(cls, chain: "anr.Chain", options: StreamOptions) -> Self:
+    def of_chain(cls, chain: "Chain", options: StreamOptions) -> Self:
         chain._check_options(options)
         # A chain with no denoiser must not send anyone looking for weights.
         model = chain._model if chain._denoises else SPECTRAL
@@ -49,7 +51,11 @@ class Cleaner:
         self._options = settings.options
         arguments = (settings.model, settings.backend)
         named = vars(backend_options(settings.gpu, settings.precision, settings.threads))
-        self._chain = anr.Chain(settings.plugins, *arguments, **named) if settings.plugins else None
+        self._chain = None
+        if settings.plugins:
+            from anr.host.chain import Chain
+
+            self._chain = Chain(settings.plugins, *arguments, **named)
         self._engine = self._chain or Denoiser._for_job(seconds, *arguments, **named)
         self._denoiser = (
             self._engine

@@ -15,8 +15,8 @@ from anr.files.formats.base import Description, Sink
 from anr.files.formats.byte_io import Input
 from anr.files.formats.reading import RawFormat
 from anr.files.output import STANDARD, Output
-from anr.host import samples
 from anr.native import Floats
+from anr.processing import samples
 
 if TYPE_CHECKING:
     from anr.files.report import Report

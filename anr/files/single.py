@@ -4,8 +4,8 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import anr
 from anr.errors import UsageError
 from anr.files.cleaner import Cleaner, Settings
 from anr.files.formats import writing
@@ -13,8 +13,11 @@ from anr.files.formats.base import Description
 from anr.files.job import FileOptions, Job, Outcome, Reader, Writer, input_name, same_extension
 from anr.files.output import STANDARD
 from anr.files.streaming import Progress, stream_file
-from anr.host.options import StreamOptions
 from anr.model.load import ModelName, model_name
+from anr.processing.options import StreamOptions
+
+if TYPE_CHECKING:
+    from anr.host.chain import Chain
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +37,7 @@ def denoise_file(
     post_filter: bool | float = False,
     link_channels: bool = False,
     keep_quiet_speech: bool = False,
-    chain: "anr.Chain | None" = None,
+    chain: "Chain | None" = None,
     subtype: str | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -52,7 +55,9 @@ def denoise_file(
     options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
     settings = Settings(model_name(model), backend, gpu, precision, threads, options)
     if chain is not None:
-        if not isinstance(chain, anr.Chain):
+        from anr.host.chain import Chain
+
+        if not isinstance(chain, Chain):
             raise UsageError(f"chain must be an anr.Chain, not {chain!r}; see Chain.load")
         hardware = Settings(None, str(backend).lower(), gpu, str(precision).lower(), threads)
         if model is not None or hardware != Settings():

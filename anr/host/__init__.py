@@ -1,1 +1,1 @@
-"""The host: denoisers, streams, pools and chains, around the native processor seam."""
+"""The host: denoisers, streams, pools and chains."""

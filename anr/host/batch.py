@@ -7,10 +7,10 @@ import numpy as np
 
 from anr import native
 from anr.backends.slots import Slots
-from anr.host import samples
-from anr.host.options import StreamOptions
 from anr.host.stream import Stream
 from anr.native import Floats, ffi, lib
+from anr.processing import samples
+from anr.processing.options import StreamOptions
 from anr.resource import Resource
 
 

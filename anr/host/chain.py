@@ -7,18 +7,19 @@ from typing import Any, Self
 
 from anr.backends import select
 from anr.errors import UsageError
-from anr.host import batch, chain_file, samples
+from anr.host import batch, chain_file
 from anr.host.chain_processor import ChainProcessor, ChainStream, require_denoiser
 from anr.host.denoiser import Denoiser
-from anr.host.options import StreamOptions, backend_options
-from anr.host.plugins import stage
-from anr.host.plugins.builtin import DENOISE
-from anr.host.plugins.kind import Setting
-from anr.host.processor import Format, Processor
-from anr.host.samples import Samples
 from anr.host.stream import Stream
 from anr.model.constants import SAMPLE_RATE
 from anr.model.load import ModelName
+from anr.plugins import stage
+from anr.plugins.builtin import DENOISE
+from anr.plugins.kind import Setting
+from anr.processing import samples
+from anr.processing.options import StreamOptions, backend_options
+from anr.processing.processor import Format, Processor
+from anr.processing.samples import Samples
 from anr.resource import Parent
 
 MAX_STAGES = 64

@@ -9,8 +9,8 @@ from typing import Any
 
 from anr.choices import canonical
 from anr.errors import UsageError
-from anr.host.plugins.parameter import choices, slug
-from anr.host.plugins.stage import Stage, at
+from anr.plugins.parameter import choices, slug
+from anr.plugins.stage import Stage, at
 
 VERSION = 1
 MAX_BYTES = 1 << 18

@@ -5,14 +5,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from anr.errors import UsageError
-from anr.host.options import StreamOptions
-from anr.host.plugins import parameter
-from anr.host.plugins.builtin import DENOISE
-from anr.host.plugins.kind import Setting
-from anr.host.plugins.stage import BYPASS, Stage, at
-from anr.host.processor import Processor
 from anr.host.stream import Stream
 from anr.native import lib
+from anr.plugins import parameter
+from anr.plugins.builtin import DENOISE
+from anr.plugins.kind import Setting
+from anr.plugins.stage import BYPASS, Stage, at
+from anr.processing.options import StreamOptions
+from anr.processing.processor import Processor
 
 
 @dataclass

@@ -9,22 +9,23 @@ from anr.backends import select
 from anr.backends.base import Backend
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import AudioError, ModelError
-from anr.host import batch, samples
-from anr.host.options import (
+from anr.host import batch
+from anr.host.pool import Pool
+from anr.host.stream import Stream
+from anr.model import load
+from anr.model.constants import HOP, SAMPLE_RATE
+from anr.model.load import ModelName
+from anr.native import Floats
+from anr.processing import samples
+from anr.processing.options import (
     MAX_CHANNELS,
     StreamOptions,
     backend_options,
     check_sample_rate,
     whole_number,
 )
-from anr.host.pool import Pool
-from anr.host.processor import DenoiserProcessor, Format
-from anr.host.samples import Samples
-from anr.host.stream import Stream
-from anr.model import load
-from anr.model.constants import HOP, SAMPLE_RATE
-from anr.model.load import ModelName
-from anr.native import Floats
+from anr.processing.processor import DenoiserProcessor, Format
+from anr.processing.samples import Samples
 from anr.resource import Parent, Succession
 
 MAX_POOL_CAPACITY = 1 << 20

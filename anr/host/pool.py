@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from anr.backends.slots import Slots
 from anr.errors import UsageError
-from anr.host.options import StreamOptions, whole_number
 from anr.native import Floats
+from anr.processing.options import StreamOptions, whole_number
 from anr.resource import Resource
 
 

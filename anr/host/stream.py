@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from anr import native
-from anr.host import samples
-from anr.host.options import StreamOptions
-from anr.host.processor import Processor
-from anr.host.samples import Samples
 from anr.native import Floats, lib
+from anr.processing import samples
+from anr.processing.options import StreamOptions
+from anr.processing.processor import Processor
+from anr.processing.samples import Samples
 from anr.resource import Resource
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Unpack
 
 from anr.extras import install_command
-from anr.host.options import MAX_CHANNELS, whole_number
 from anr.integrations.voice_filter import FilterOptions, VoiceFilter
+from anr.processing.options import MAX_CHANNELS, whole_number
 from anr.serve.protocol import SETTINGS
 
 try:

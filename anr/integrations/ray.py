@@ -11,8 +11,8 @@ from anr.errors import UsageError
 from anr.files.cleaner import Cleaner, Settings
 from anr.files.corpus import Corpus
 from anr.files.job import FileOptions, Job, Outcome
-from anr.host.options import StreamOptions
 from anr.model.load import ModelName, model_name
+from anr.processing.options import StreamOptions
 
 __all__ = ["DenoiseFiles"]
 

@@ -16,10 +16,10 @@ import numpy as np
 
 from anr.errors import Error, UsageError
 from anr.host.denoiser import Denoiser
-from anr.host.options import StreamOptions
 from anr.host.stream import Stream
 from anr.model import load
 from anr.model.load import ModelName
+from anr.processing.options import StreamOptions
 from anr.serve import remote
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from typing import Any
 
 from anr.errors import DeviceError
-from anr.host.processor import Format
 from anr.live import portaudio, pulse
 from anr.live.pipeline import Engine, Pipeline
 from anr.live.route import End, Route
 from anr.native import lib
+from anr.processing.processor import Format
 
 _LINK_SECONDS = 2.0
 """PipeWire links a new stream to its device a moment after making it."""

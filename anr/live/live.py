@@ -7,7 +7,6 @@ from anr.errors import UsageError
 from anr.host.chain import Chain
 from anr.host.chain_processor import ChainProcessor
 from anr.host.denoiser import Denoiser
-from anr.host.options import StreamOptions
 from anr.host.stream import Adjustable
 from anr.live.devices import Choice
 from anr.live.pipeline import Pipeline
@@ -18,6 +17,7 @@ from anr.live.supervisor import Supervisor
 from anr.live.virtual_mic import VirtualMic
 from anr.model.load import ModelName
 from anr.native import Floats, lib
+from anr.processing.options import StreamOptions
 
 
 class Live(Adjustable):

@@ -10,12 +10,12 @@ import numpy as np
 from anr import native
 from anr.host.chain import Chain
 from anr.host.denoiser import Denoiser
-from anr.host.options import StreamOptions
-from anr.host.processor import DenoiserProcessor, Format, Processor
 from anr.live.guard import GuardedSlots
 from anr.live.settings import LiveOptions
 from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import Floats, ffi, lib
+from anr.processing.options import StreamOptions
+from anr.processing.processor import DenoiserProcessor, Format, Processor
 from anr.resource import Resource
 
 HOP_SECONDS = HOP / SAMPLE_RATE

@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from anr.errors import DeviceError, UsageError
-from anr.host.processor import Format
 from anr.live import devices, portaudio, pulse, virtual_mic
 from anr.live.devices import Choice, Device, Side
 from anr.live.settings import LiveOptions
 from anr.model.constants import SAMPLE_RATE
+from anr.processing.processor import Format
 
 
 @dataclass

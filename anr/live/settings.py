@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from anr.choices import canonical
 from anr.errors import UsageError
-from anr.host.options import check_sample_rate, whole_number
+from anr.processing.options import check_sample_rate, whole_number
 
 CONCEALMENTS = ("input", "silence")
 USUAL_BUFFER_MS = 30.0

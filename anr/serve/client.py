@@ -15,8 +15,8 @@ from typing import Any, Self
 
 from anr.errors import Error, UsageError
 from anr.extras import install_command
-from anr.host.options import StreamOptions
-from anr.host.samples import Samples
+from anr.processing.options import StreamOptions
+from anr.processing.samples import Samples
 from anr.serve import remote
 from anr.serve.conversation import Conversation, Turn
 from anr.serve.protocol import WireFormat

@@ -17,9 +17,9 @@ from aiohttp import WSCloseCode, WSMsgType, web
 
 from anr import native
 from anr.errors import UsageError
-from anr.host.options import StreamOptions
-from anr.host.processor import Format
 from anr.native import ffi, lib
+from anr.processing.options import StreamOptions
+from anr.processing.processor import Format
 from anr.serve import protocol
 from anr.serve.link import Tasks
 from anr.serve.switchboard import Switchboard

@@ -9,10 +9,10 @@ import numpy as np
 
 from anr import native
 from anr.errors import UsageError
-from anr.host import samples
-from anr.host.options import StreamOptions
-from anr.host.samples import Samples
 from anr.native import ffi, lib
+from anr.processing import samples
+from anr.processing.options import StreamOptions
+from anr.processing.samples import Samples
 from anr.serve import protocol
 
 _Message = tuple[str | bytes, int | None]

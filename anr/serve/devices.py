@@ -10,8 +10,8 @@ from anr.backends import select
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError, UsageError
 from anr.host.denoiser import Denoiser
-from anr.host.options import whole_number
 from anr.model import load
+from anr.processing.options import whole_number
 from anr.serve.settings import MAX_STREAMS
 
 log = logging.getLogger(__name__)

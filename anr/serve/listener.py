@@ -7,7 +7,7 @@ import socket
 from contextlib import suppress
 
 from anr.errors import Error, UsageError
-from anr.host.options import whole_number
+from anr.processing.options import whole_number
 from anr.serve.settings import Access, is_loopback
 
 _BACKLOG = 4096

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from anr.errors import UsageError
-from anr.host.options import StreamOptions, whole_number
 from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import lib
+from anr.processing.options import StreamOptions, whole_number
 
 PATH = "/v1/stream"
 DEFAULT_PORT = 8765

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from anr.errors import UsageError
-from anr.host.options import whole_number
+from anr.processing.options import whole_number
 
 MAX_STREAMS = 1 << 16
 MAX_WORKERS = 256

@@ -1,4 +1,4 @@
-// The stream functions of anr.h. Their limits are those of anr/host/options.py.
+// The stream functions of anr.h. Their limits are those of anr/processing/options.py.
 #include <cmath>
 
 #include "api/cpu_stream.hpp"

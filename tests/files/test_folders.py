@@ -15,7 +15,7 @@ import anr
 from anr.files import corpus, walk
 from anr.files.cleaner import Cleaner, Settings
 from anr.files.job import FileOptions
-from anr.host.options import StreamOptions
+from anr.processing.options import StreamOptions
 from tests.files.helpers import QUICK, ffmpeg, json_lines, names, noise, read, start, write
 from tests.support import backends
 from tests.support.command import run_anr

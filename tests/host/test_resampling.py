@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from anr.backends.slots import SlotShape
 from anr.host.batch import Batcher
-from anr.host.options import StreamOptions
+from anr.processing.options import StreamOptions
 from tests.support.delay_slots import DelaySlots, at_48k, delay_stream, heard_by_model, tones
 from tests.support.signals import snr, through_stream
 

@@ -1,6 +1,6 @@
 import pytest
 
-from anr.integrations.hosted import plugins
+from anr.export import plugins
 from tests.hosted.hosts import SMALL_PLAN
 
 

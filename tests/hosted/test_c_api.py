@@ -9,9 +9,9 @@ import cffi
 import numpy as np
 import pytest
 
-from anr.host import options
-from anr.integrations.hosted import c_library
+from anr.export import c_library
 from anr.native import LIBRARY_DIR
+from anr.processing import options
 from tests.hosted.hosts import LATENCY, SMALL_PLAN, call
 from tests.support import data
 from tests.support.signals import snr, speech_like

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from anr.integrations.hosted import plugins
+from anr.export import plugins
 from tests.hosted import hosts
 from tests.support import data
 from tests.support.signals import snr

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 import numpy as np
 
 from anr import native
-from anr.host.options import StreamOptions
-from anr.host.processor import Format
 from anr.live import stats
 from anr.live.pipeline import Engine, Pipeline
 from anr.live.settings import LiveOptions
 from anr.native import ffi, lib
+from anr.processing.options import StreamOptions
+from anr.processing.processor import Format
 
 
 class ByHand(ExitStack):

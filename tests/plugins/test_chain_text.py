@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import anr
 from anr.host import chain_file
-from anr.host.plugins import builtin
-from anr.host.plugins.stage import split
+from anr.plugins import builtin
+from anr.plugins.stage import split
 from tests.support.data import ROOT
 from tests.support.signals import speech_like
 

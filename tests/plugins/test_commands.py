@@ -9,7 +9,7 @@ import soundfile
 
 import anr
 from anr.files.cleaner import Cleaner, Settings
-from anr.host.options import StreamOptions
+from anr.processing.options import StreamOptions
 from tests.support.command import run_anr
 from tests.support.signals import snr, speech_like
 

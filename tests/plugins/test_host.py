@@ -8,7 +8,7 @@ import pytest
 
 import anr
 from anr.host.denoiser import Denoiser
-from anr.host.processor import Format
+from anr.processing.processor import Format
 from tests.support import backends
 from tests.support.signals import EQUAL_DB, snr, speech_like, through_stream
 

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 import anr
-from anr.host.plugins import ladspa, scan
+from anr.plugins import ladspa, scan
 from tests.live.by_hand import ByHand
 from tests.support.command import run_anr
 from tests.support.signals import speech_like

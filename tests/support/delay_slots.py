@@ -3,10 +3,10 @@
 import numpy as np
 
 from anr.backends.slots import Slots, SlotShape
-from anr.host.options import StreamOptions
-from anr.host.processor import DenoiserProcessor, Format
 from anr.host.stream import Stream
 from anr.native import ffi, lib
+from anr.processing.options import StreamOptions
+from anr.processing.processor import DenoiserProcessor, Format
 
 
 class DelaySlots(Slots):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from anr.errors import AudioError
-from anr.host.options import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from anr.native import Floats
+from anr.processing.options import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 MAX_METADATA_BYTES = 64 << 20
 MAX_CHUNKS = 1_000

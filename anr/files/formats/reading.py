@@ -14,7 +14,7 @@ from anr.files.formats import pcm, w64, wav_header
 from anr.files.formats.base import Description, Source
 from anr.files.formats.byte_io import Input
 from anr.files.formats.wav_source import WavFormat, WavSource
-from anr.host.options import MAX_CHANNELS, check_sample_rate, whole_number
+from anr.processing.options import MAX_CHANNELS, check_sample_rate, whole_number
 
 SIGNATURE_BYTES = 16
 

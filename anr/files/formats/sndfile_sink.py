@@ -14,8 +14,8 @@ from anr.files.formats import aiff, flac, mp3, ogg
 from anr.files.formats.base import Description, Sink
 from anr.files.formats.byte_io import Input
 from anr.files.formats.views import CheckedFile
-from anr.host import samples
 from anr.native import Floats
+from anr.processing import samples
 
 _COPIERS = {
     "AIFF": aiff.copy_with_metadata,

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from anr.host.options import USUAL_POST_FILTER, StreamOptions
-from anr.host.plugins.kind import Kind, Setting, controls
-from anr.host.plugins.parameter import Parameter, yes_and_no
-from anr.host.processor import Format, Processor
 from anr.native import lib
+from anr.plugins.kind import Kind, Setting, controls
+from anr.plugins.parameter import Parameter, yes_and_no
+from anr.processing.options import USUAL_POST_FILTER, StreamOptions
+from anr.processing.processor import Format, Processor
 
 
 class Denoise(Kind):

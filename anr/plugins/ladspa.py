@@ -10,11 +10,11 @@ from pathlib import Path
 from anr import native
 from anr.choices import canonical
 from anr.errors import PluginError, UsageError
-from anr.host.plugins import scan
-from anr.host.plugins.hosted import Control, HostedKind, optional_text
-from anr.host.plugins.parameter import Parameter, distinct_names, slug
-from anr.host.plugins.scan import Broken
 from anr.native import ffi, lib
+from anr.plugins import scan
+from anr.plugins.hosted import Control, HostedKind, optional_text
+from anr.plugins.parameter import Parameter, distinct_names, slug
+from anr.plugins.scan import Broken
 
 _MOST_PLUGINS = 4096
 """In one library. A library that never says "no more" is broken."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anr
 from anr.errors import UsageError
-from anr.integrations.hosted import placing
+from anr.export import placing
 from anr.native import LIBRARY_DIR
 
 _COPIES = ("include/anr.h", "lib/libanr.so")

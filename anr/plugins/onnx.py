@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from anr.errors import BackendError, PluginError
 from anr.extras import install_command
-from anr.host import samples
-from anr.host.options import MAX_BLOCK_SIZE, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
-from anr.host.plugins import parameter
-from anr.host.plugins.kind import Kind, Setting
-from anr.host.plugins.parameter import Parameter
-from anr.host.plugins.python import Plugin, open_plugin
-from anr.host.processor import Processor
 from anr.model.constants import HOP, SAMPLE_RATE
 from anr.model.streaming_onnx import Graph, StreamingModel
 from anr.native import Floats, lib
+from anr.plugins import parameter
+from anr.plugins.kind import Kind, Setting
+from anr.plugins.parameter import Parameter
+from anr.plugins.python import Plugin, open_plugin
+from anr.processing import samples
+from anr.processing.options import MAX_BLOCK_SIZE, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from anr.processing.processor import Processor
 
 log = logging.getLogger(__name__)
 

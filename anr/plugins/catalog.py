@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from anr.choices import canonical
 from anr.errors import PluginError, UsageError
-from anr.host.plugins import builtin
-from anr.host.plugins.kind import Kind
-from anr.host.plugins.parameter import choices
+from anr.plugins import builtin
+from anr.plugins.kind import Kind
+from anr.plugins.parameter import choices
 
 if TYPE_CHECKING:
-    from anr.host.plugins.scan import Broken
+    from anr.plugins.scan import Broken
 
 STANDARDS = {"ladspa": "LABEL", "lv2": "URI", "onnx": "PATH"}
 """The prefixes of names, each with what follows its colon."""
@@ -27,12 +27,12 @@ def find(name: str, folder: Path) -> Kind:
     if standard in STANDARDS:
         if not target:
             raise UsageError(f"write {standard}:{STANDARDS[standard]}; see `anr plugins`")
-        found: Kind = importlib.import_module(f"anr.host.plugins.{standard}").find(target, folder)
+        found: Kind = importlib.import_module(f"anr.plugins.{standard}").find(target, folder)
         return found
     built_in = {kind.name: kind for kind in builtin.KINDS}
     if name.lower() in built_in:
         return built_in[name.lower()]
-    from anr.host.plugins import python
+    from anr.plugins import python
 
     installed = python.names()
     if (name := canonical(name, installed)) in installed:
@@ -42,7 +42,7 @@ def find(name: str, folder: Path) -> Kind:
 
 
 def installed() -> "Iterator[Kind | Broken]":
-    from anr.host.plugins import ladspa, lv2, python, scan
+    from anr.plugins import ladspa, lv2, python, scan
 
     yield from builtin.KINDS
     for standard, module in {"python": python, "ladspa": ladspa, "lv2": lv2}.items():

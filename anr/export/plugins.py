@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from anr.errors import ModelError
+from anr.export import placing
 from anr.host.denoiser import Denoiser
-from anr.integrations.hosted import placing
 from anr.model import load
 from anr.native import LIBRARY_DIR
 

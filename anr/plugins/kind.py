@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from anr import native
 from anr.errors import PluginError
-from anr.host.options import StreamOptions
-from anr.host.plugins.parameter import Parameter
-from anr.host.processor import Format, Processor
 from anr.native import ffi, lib
+from anr.plugins.parameter import Parameter
+from anr.processing.options import StreamOptions
+from anr.processing.processor import Format, Processor
 
 
 @dataclass(frozen=True)

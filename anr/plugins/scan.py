@@ -14,14 +14,14 @@ from typing import Any, TypeVar
 
 from anr.child import python_command
 from anr.errors import Error, PluginError
-from anr.host.plugins.parameter import choices
+from anr.plugins.parameter import choices
 
 PATIENCE_SECONDS = 10.0
 """For each item. A library that takes longer counts as hung."""
 
 _START_SECONDS = 120
 _MOST_SHOWN = 12
-_CHILD = "from anr.host.plugins.scan import serve; serve(int(sys.argv[1]))"
+_CHILD = "from anr.plugins.scan import serve; serve(int(sys.argv[1]))"
 
 _Found = TypeVar("_Found")
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from anr import native
 from anr.errors import Error, PluginError
-from anr.host.options import MAX_BLOCK_SIZE, MAX_CHANNELS, check_sample_rate, whole_number
-from anr.host.plugins import scan
-from anr.host.plugins.kind import Copies, Kind, Setting, controls
-from anr.host.plugins.parameter import RESERVED, Parameter
-from anr.host.plugins.scan import Broken
-from anr.host.processor import Format, Processor
 from anr.native import Floats, ffi, lib
+from anr.plugins import scan
+from anr.plugins.kind import Copies, Kind, Setting, controls
+from anr.plugins.parameter import RESERVED, Parameter
+from anr.plugins.scan import Broken
+from anr.processing.options import MAX_BLOCK_SIZE, MAX_CHANNELS, check_sample_rate, whole_number
+from anr.processing.processor import Format, Processor
 
 GROUP = "anr.plugins"
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from anr import native
 from anr.errors import PluginError, UsageError
-from anr.host.plugins import lilv, scan
-from anr.host.plugins.hosted import Control, HostedKind
-from anr.host.plugins.lilv import CORE
-from anr.host.plugins.parameter import Parameter, distinct_names, slug
-from anr.host.plugins.scan import Broken
 from anr.native import lib
+from anr.plugins import lilv, scan
+from anr.plugins.hosted import Control, HostedKind
+from anr.plugins.lilv import CORE
+from anr.plugins.parameter import Parameter, distinct_names, slug
+from anr.plugins.scan import Broken
 
 _EXTENSIONS = "http://lv2plug.in/ns/ext/"
 _EVENT_BYTES = lib.SHIM_EVENT_PORT_BYTES

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from anr import native
 from anr.errors import AudioError
-from anr.host.options import MAX_CHANNELS
 from anr.native import Floats, lib
+from anr.processing.options import MAX_CHANNELS
 
 Samples = NDArray[Any]
 """`(frames,)` or `(frames, channels)`, in float32, float64, int16 or int32."""

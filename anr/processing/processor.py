@@ -5,14 +5,14 @@ from dataclasses import astuple, dataclass
 from anr import native
 from anr.backends.slots import Slots
 from anr.errors import Error
-from anr.host.options import (
+from anr.native import ffi, lib
+from anr.processing.options import (
     MAX_BLOCK_SIZE,
     MAX_CHANNELS,
     StreamOptions,
     check_sample_rate,
     whole_number,
 )
-from anr.native import ffi, lib
 from anr.resource import Resource
 
 

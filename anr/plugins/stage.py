@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Self
 
 from anr.errors import PluginError, UsageError
-from anr.host.plugins import catalog, parameter
-from anr.host.plugins.kind import Kind
-from anr.host.plugins.parameter import Parameter
 from anr.model.constants import SAMPLE_RATE
+from anr.plugins import catalog, parameter
+from anr.plugins.kind import Kind
+from anr.plugins.parameter import Parameter
 
 BYPASS = Parameter.switch("bypass", False, "Pass the audio on unchanged, but as late")
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from anr import native
 from anr.errors import PluginError
-from anr.host.plugins.kind import Copies, Kind, Setting, controls
-from anr.host.plugins.parameter import Parameter
-from anr.host.processor import Format, Processor
 from anr.model.constants import SAMPLE_RATE
 from anr.native import ffi, lib
+from anr.plugins.kind import Copies, Kind, Setting, controls
+from anr.plugins.parameter import Parameter
+from anr.processing.processor import Format, Processor
 
 _MOST_FRAMES = 2048
 """Of one run. Plugins are tested in hosts that bring no more."""

@@ -1,0 +1,1 @@
+"""What the denoiser and every plugin have in common: processors, their options and samples."""
