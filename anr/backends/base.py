@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from anr.backends.slots import Slots, SlotShape
+from anr.model.constants import HOP, SAMPLE_RATE
 from anr.resource import Resource
 
 ASSURED_LANES = 256
@@ -24,12 +25,14 @@ class Backend(Resource, ABC):
     """Made from a `Model` and `BackendOptions`, or raises a `BackendError` that names the remedy.
 
     It may be used from several threads. Whoever opens slots closes them before the back end.
+    Its `sample_rate`, `hop` and `delay` are those of all the slots that it opens.
     """
 
     name: ClassVar[str]
 
-    def __init__(self) -> None:
+    def __init__(self, delay: int, sample_rate: int = SAMPLE_RATE, hop: int = HOP) -> None:
         super().__init__()
+        self.sample_rate, self.hop, self.delay = sample_rate, hop, delay
         # At exit the newest resource closes first, and after a swap that is not the slots.
         self._finalizer.atexit = False
 

@@ -30,9 +30,8 @@ class CpuBackend(Backend):
     name = "cpu"
 
     def __init__(self, model: Model, options: BackendOptions) -> None:
-        super().__init__()
+        super().__init__(model.plan.delay)
         self._threads = options.threads
-        self.delay = model.plan.delay
         packed, fp16 = ffi.from_buffer(model.packed), options.precision == "fp16"
         self.handle = native.created(
             lib.shim_cpu_model_create(packed, len(packed), fp16), BackendError

@@ -11,15 +11,23 @@ import numpy as np
 
 from anr import native
 from anr.errors import BackendError, OutOfMemoryError
-from anr.model.constants import HOP
+from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import ffi, lib
 from anr.resource import Resource
 
 if TYPE_CHECKING:
     from anr.backends.base import Backend
 
-JOB = np.dtype([("hops", "i4"), ("fresh", "i4"), ("dry", "f4"), ("post_filter", "f4")])
-REPORT = np.dtype([("invalid", "i4"), ("lsnr", "f4")])
+
+def _dtype_of(struct: str) -> np.dtype[np.void]:
+    """The NumPy type of one of the shim's structs of plain numbers."""
+    formats = {"int32_t": "i4", "uint16_t": "u2", "float": "f4"}
+    fields = ffi.typeof(struct).fields
+    return np.dtype([(name, formats[field.type.cname]) for name, field in fields], align=True)
+
+
+JOB = _dtype_of("shim_job")
+REPORT = _dtype_of("shim_report")
 
 _ALIGNMENT = 256
 
@@ -43,10 +51,11 @@ class SlotBuffers:
     that the arrays keep alive, so an array that outlives its slots is still safe to touch.
     """
 
-    def __init__(self, shape: SlotShape, delay: int) -> None:
+    def __init__(self, shape: SlotShape, delay: int, sample_rate: int, hop: int) -> None:
         rows = (shape.banks, shape.capacity)
-        audio = np.dtype((np.float32, (shape.depth * HOP,)))
-        sizes = [shape.banks * shape.capacity * t.itemsize for t in (audio, audio, JOB, REPORT)]
+        audio = np.dtype((np.float32, (shape.depth * hop,)))
+        reports = np.dtype((REPORT, (shape.depth,)))
+        sizes = [shape.banks * shape.capacity * t.itemsize for t in (audio, audio, JOB, reports)]
         offsets = np.cumsum([0, *(_round_up(size, _ALIGNMENT) for size in sizes)]).tolist()
         try:
             pages = mmap.mmap(-1, _round_up(offsets[-1], mmap.PAGESIZE), flags=mmap.MAP_PRIVATE)
@@ -59,27 +68,32 @@ class SlotBuffers:
         self.input: native.Floats = np.ndarray(rows, audio, self.memory, offsets[0])
         self.output: native.Floats = np.ndarray(rows, audio, self.memory, offsets[1])
         self.jobs = np.ndarray(rows, JOB, self.memory, offsets[2])
-        self.reports = np.ndarray(rows, REPORT, self.memory, offsets[3])
+        self.reports = np.ndarray(rows, reports, self.memory, offsets[3])
 
         arrays = (self.input, self.output, self.jobs, self.reports)
         pointers = [ffi.cast("void *", array.ctypes.data) for array in arrays]
-        self.view = ffi.new(
-            "shim_slots_view *", [shape.capacity, shape.depth, shape.banks, delay, *pointers]
-        )
+        numbers = [shape.capacity, shape.depth, shape.banks, sample_rate, hop, delay]
+        self.view = ffi.new("shim_slots_view *", [*numbers, *pointers])
 
 
 class Slots(Resource):
-    """A back end's subclass makes the native slots over `self.buffers.view` and calls `_attach`."""
+    """A back end's subclass makes the native slots over `self.buffers.view` and calls `_attach`.
+
+    The slots take audio at `sample_rate`, in hops of `hop` samples, and their output trails their
+    input by `delay` samples. The defaults are the rate and the hop of every plan.
+    """
 
     handle: native.Pointer
     realtime_safe = True
     """False if they run Python, which keeps them off the audio thread."""
 
-    def __init__(self, shape: SlotShape, delay: int) -> None:
+    def __init__(
+        self, shape: SlotShape, delay: int, sample_rate: int = SAMPLE_RATE, hop: int = HOP
+    ) -> None:
         super().__init__()
         self.shape = shape
-        self.delay = delay
-        self.buffers = SlotBuffers(shape, delay)
+        self.sample_rate, self.hop, self.delay = sample_rate, hop, delay
+        self.buffers = SlotBuffers(shape, delay, sample_rate, hop)
         self._cleanup.callback(_keep_alive, self.buffers)
 
     def _attach(self, handle: native.Pointer) -> None:

@@ -13,7 +13,7 @@ class SpectralBackend(Backend):
     name = "cpu"
 
     def __init__(self, options: BackendOptions) -> None:
-        super().__init__()
+        super().__init__(delay=HOP)
         self._threads = options.threads
 
     @property

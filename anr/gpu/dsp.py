@@ -34,7 +34,7 @@ class Bank:
     @staticmethod
     def slot_bytes(depth: int) -> tuple[int, ...]:
         """What one slot takes of each array."""
-        return (4 * HOP * depth, 4 * HOP * depth, _JOB_BYTES, _REPORT_BYTES)
+        return (4 * HOP * depth, 4 * HOP * depth, _JOB_BYTES, _REPORT_BYTES * depth)
 
     def from_slot(self, first: int, depth: int) -> "Bank":
         sizes = self.slot_bytes(depth)

@@ -24,7 +24,7 @@ class Pool(Resource):
         self._slots = self._cleanup.enter_context(slots)
         self._owner = owner  # Keeps the denoiser from being collected under its pool.
         self._input, self._output = slots.buffers.input[0], slots.buffers.output[0]
-        self._jobs, self._reports = slots.buffers.jobs[0], slots.buffers.reports[0]
+        self._jobs, self._reports = slots.buffers.jobs[0], slots.buffers.reports[0, :, 0]
         self._active = np.zeros(self.capacity, bool)
         self._invalid = np.zeros(self.capacity, bool)
         self._taken = np.zeros(self.capacity, bool)
@@ -66,7 +66,7 @@ class Pool(Resource):
             if not self._free:
                 raise UsageError(f"the pool is full: all its {self.capacity} slots are open")
             slot = heapq.heappop(self._free)
-            self._jobs[slot] = (0, True, options.dry, options.post_filter_strength)
+            self._jobs[slot] = (0, True, False, options.dry, options.post_filter_strength)
             self._taken[slot] = True
         return slot
 

@@ -20,8 +20,8 @@ class GuardedSlots(Slots):
     """A denoiser's slots, behind native/live/guarded_slots.hpp."""
 
     def __init__(self, denoiser: Denoiser, channels: int, silence: bool) -> None:
-        self._inner = denoiser._open_slots(SlotShape(channels))
-        super().__init__(self._inner.shape, self._inner.delay)
+        inner = self._inner = denoiser._open_slots(SlotShape(channels))
+        super().__init__(inner.shape, inner.delay, inner.sample_rate, inner.hop)
         self.denoiser = denoiser
         self.backend = denoiser.backend
         self.realtime_safe = self._inner.realtime_safe

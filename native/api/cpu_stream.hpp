@@ -14,9 +14,9 @@ class CpuStream {
       : input_(size_t(format.channels) * depth * kHop),
         output_(input_.size()),
         jobs_(format.channels),
-        reports_(format.channels),
-        slots_({format.channels, depth, /*banks=*/1, model->delay(), input_.data(), output_.data(),
-                jobs_.data(), reports_.data()},
+        reports_(size_t(format.channels) * depth),
+        slots_({format.channels, depth, /*banks=*/1, kSampleRate, kHop, model->delay(),
+                input_.data(), output_.data(), jobs_.data(), reports_.data()},
                model, /*threads=*/1),
         denoiser_(slots_, format, features),
         interleaved_(denoiser_) {}

@@ -15,7 +15,7 @@ class EmptySlots final : public anr::Slots {
 
   shim_status submit(int bank) noexcept override {
     for (int slot = 0; slot < view.capacity; ++slot) {
-      std::copy_n(input(bank, slot), job(bank, slot).hops * anr::kHop, output(bank, slot));
+      std::copy_n(input(bank, slot), job(bank, slot).hops * view.hop, output(bank, slot));
     }
     return SHIM_OK;
   }

@@ -1,4 +1,5 @@
 // What a back end offers: `capacity` independent mono streams that advance by whole hops.
+// Their view states the sample rate, the length of a hop and the delay.
 //
 // The caller fills a bank's input and jobs, submits it, waits, and reads its output and reports.
 // From submit() until wait() gives something other than SHIM_PENDING, the bank belongs to the back
@@ -9,7 +10,7 @@
 //   - a slot with no hop keeps its state and its output is zeros;
 //   - so does a slot whose hop holds a bad sample, and its report says `invalid`.
 // A greater depth serves whole clips: the caller has checked the samples, a slot with no hops keeps
-// its state, and output beyond a job's hops is undefined.
+// its state, and output and reports beyond a job's hops are undefined.
 //
 // A slot's state is undefined until a job with `fresh` set has run on it.
 #pragma once
@@ -40,13 +41,15 @@ struct shim_slots {
   float* input(int bank, int slot) const { return view.input + row(bank, slot) * row_samples(); }
   float* output(int bank, int slot) const { return view.output + row(bank, slot) * row_samples(); }
   shim_job& job(int bank, int slot) const { return view.jobs[row(bank, slot)]; }
-  shim_report& report(int bank, int slot) const { return view.reports[row(bank, slot)]; }
+  shim_report& report(int bank, int slot, int hop = 0) const {
+    return view.reports[row(bank, slot) * view.depth + hop];
+  }
 
   const shim_slots_view view;
 
  private:
   size_t row(int bank, int slot) const { return size_t(bank) * view.capacity + slot; }
-  size_t row_samples() const { return size_t(view.depth) * anr::kHop; }
+  size_t row_samples() const { return size_t(view.depth) * view.hop; }
 };
 
 namespace anr {

@@ -29,7 +29,8 @@ int useful_threads(const shim_slots_view& view, int threads) {
 
 const shim_slots_view& checked(const shim_slots_view& view, const Model& model) {
   require(view.capacity > 0 && view.depth > 0 && view.banks > 0, "the slots have no room");
-  require(view.delay == model.delay(), "the slots' delay is not the model's");
+  require(view.sample_rate == kSampleRate && view.hop == kHop && view.delay == model.delay(),
+          "the slots' rate, hop or delay is not the model's");
   return view;
 }
 
@@ -131,8 +132,9 @@ void Slots::run_chunk(const Model& model, int bank, const Split& work, int task,
       const int slot = active_[i], seen = hops_seen_[slot];
       if (hop >= job(bank, slot).hops) continue;
       chunk.add({states_.data() + state_size_ * slot, input(bank, slot) + size_t(hop) * kHop,
-                 output(bank, slot) + size_t(hop) * kHop, &job(bank, slot), &report(bank, slot),
-                 seen < 0 && hop == 0, std::max(seen, 0) + hop < model.lookahead});
+                 output(bank, slot) + size_t(hop) * kHop, &job(bank, slot),
+                 &report(bank, slot, hop), seen < 0 && hop == 0,
+                 std::max(seen, 0) + hop < model.lookahead});
     }
     chunk.end_turn();
   }

@@ -17,8 +17,8 @@ constexpr int kDemeritsForLateHop = 10, kMostDemerits = 1000;
 GuardedSlots::GuardedSlots(const shim_slots_view& buffers, Slots& inner, bool silence)
     : Slots(buffers),
       inner_(&inner),
-      queue_(kMostQueuedHops * kHop * view.capacity),
-      concealer_({kSampleRate, view.capacity, kHop, kHop}, view.delay, silence) {
+      queue_(kMostQueuedHops * view.hop * view.capacity),
+      concealer_({view.sample_rate, view.capacity, view.hop, view.hop}, view.delay, silence) {
   require(view.depth == 1 && view.banks == 1, "only slots of one hop can be guarded");
   for (int slot = 0; slot < view.capacity; ++slot) {
     inputs_.push_back(input(0, slot));
@@ -49,7 +49,7 @@ shim_status GuardedSlots::submit(int) noexcept {
   } else {
     ++late_hops_;
   }
-  concealer_.apply(outputs_.data(), kHop, delivered);
+  concealer_.apply(outputs_.data(), view.hop, delivered);
   return SHIM_OK;
 }
 
@@ -60,14 +60,14 @@ void GuardedSlots::enqueue() noexcept {
     warming_ = 0;
     concealer_.reset();
   }
-  concealer_.remember(inputs_.data(), kHop);
-  queue_.write(view.input, view.capacity * kHop);
+  concealer_.remember(inputs_.data(), view.hop);
+  queue_.write(view.input, view.capacity * view.hop);
 }
 
 void GuardedSlots::restart() noexcept {
   queue_.release(queue_.end());
   fresh_ = true;
-  warming_ = view.delay / kHop;
+  warming_ = view.delay / view.hop;
 }
 
 // Gives SHIM_OK when the newest hop has ended.
@@ -87,7 +87,7 @@ shim_status GuardedSlots::catch_up() noexcept {
 }
 
 shim_status GuardedSlots::submit_oldest() noexcept {
-  queue_.read(inner_->view.input, view.capacity * kHop);
+  queue_.read(inner_->view.input, view.capacity * view.hop);
   for (int slot = 0; slot < view.capacity; ++slot) {
     inner_->job(0, slot) = job(0, slot);
     inner_->job(0, slot).fresh = fresh_;
@@ -97,7 +97,7 @@ shim_status GuardedSlots::submit_oldest() noexcept {
 }
 
 void GuardedSlots::take_results() noexcept {
-  std::copy_n(inner_->view.output, view.capacity * kHop, view.output);
+  std::copy_n(inner_->view.output, view.capacity * view.hop, view.output);
   std::copy_n(inner_->view.reports, view.capacity, view.reports);
   float sum = 0;
   for (int slot = 0; slot < view.capacity; ++slot) sum += report(0, slot).lsnr;

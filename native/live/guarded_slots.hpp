@@ -27,7 +27,7 @@ class GuardedSlots final : public Slots {
   // Any thread.
   void set_budget(int64_t nanoseconds) noexcept { budget_ns_ = nanoseconds; }
   shim_guard_state state() const noexcept { return {late_hops_, lsnr_, fault_}; }
-  // Any thread, after a fault. Borrows slots of the same shape and delay.
+  // Any thread, after a fault. Borrows slots of the same shape, rate, hop and delay.
   void replace(Slots& inner) noexcept;
 
  private:

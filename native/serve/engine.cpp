@@ -58,7 +58,7 @@ bool shim_engine::gather() noexcept {
     std::copy_n(lane.audio + lane.next_hop * kHop, kHop, slots_.input(0, slot));
     seat.fading = !seat.started && !lane.fresh;
     if (seat.fading) fade_in(slots_.input(0, slot));
-    slots_.job(0, slot) = {1, lane.fresh || !seat.started, 0, lane.post_filter};
+    slots_.job(0, slot) = {1, lane.fresh || !seat.started, /*safeguards=*/0, 0, lane.post_filter};
     seat.in_step = true;
     batch_.push_back(slot);
   }

@@ -76,7 +76,7 @@ bool shim_batch::assign_jobs(int bank) noexcept {
     }
     const int hops = int(std::min<int64_t>(seat.hops_left, slots_.view.depth));
     seat.hops_left -= hops;
-    slots_.job(bank, slot) = {hops, fresh, 0, post_filter_};
+    slots_.job(bank, slot) = {hops, fresh, /*safeguards=*/0, 0, post_filter_};
     lane_in(bank, slot) = seat.lane;
     any |= hops > 0;
   }

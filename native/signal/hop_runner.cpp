@@ -32,7 +32,7 @@ shim_status HopRunner::process(float* const* audio, int frames) noexcept {
         const float* input = audio[c] + submitted * piece;
         std::transform(input, input + count, slots_.input(bank, c), made_safe);
         fills_[c].add(slots_.input(bank, c), count / kHop);
-        slots_.job(bank, c) = {count / kHop, fresh_, 0, post_filter_};
+        slots_.job(bank, c) = {count / kHop, fresh_, /*safeguards=*/0, 0, post_filter_};
       }
       status = slots_.submit(bank);
       fresh_ = false;

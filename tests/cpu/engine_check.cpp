@@ -49,9 +49,9 @@ struct Rig {
       : input(size_t(banks) * capacity * depth * kHop),
         output(input.size()),
         jobs(banks * capacity),
-        reports(jobs.size()),
-        slots({capacity, depth, banks, model->delay(), input.data(), output.data(), jobs.data(),
-               reports.data()},
+        reports(jobs.size() * depth),
+        slots({capacity, depth, banks, kSampleRate, kHop, model->delay(), input.data(),
+               output.data(), jobs.data(), reports.data()},
               model, threads) {}
 
   // Runs the clip in every slot, and requires the same bits from all.
@@ -62,7 +62,7 @@ struct Rig {
       hops = std::min(slots.view.depth, total - done);
       for (int slot = 0; slot < capacity; ++slot) {
         std::copy_n(&clip[done * kHop], hops * kHop, slots.input(0, slot));
-        slots.job(0, slot) = {hops, done == 0, 0.1f, 0.02f};
+        slots.job(0, slot) = {hops, done == 0, 0, 0.1f, 0.02f};
       }
       require(slots.run(0) == SHIM_OK, "the slots failed");
       const float* first = slots.output(0, 0);

@@ -28,7 +28,7 @@ def run_clips(slots, clips, hops_for=lambda slot: 1 << 30, fresh=True):
         for slot, piece in enumerate(pieces):
             buffers.input[bank, slot, : len(piece)] = piece
             starts = fresh and done[slot] == 0
-            buffers.jobs[bank, slot] = (len(piece) // 480, starts, DRY, POST_FILTER)
+            buffers.jobs[bank, slot] = (len(piece) // 480, starts, False, DRY, POST_FILTER)
         slots.run(bank)
         for slot, piece in enumerate(pieces):
             outputs[slot][done[slot] :][: len(piece)] = buffers.output[bank, slot, : len(piece)]
@@ -57,7 +57,7 @@ def trace(model, clip):
         CpuSlots(backend, SlotShape(1, len(clip) // 480), probe) as slots,
     ):
         slots.buffers.input[0, 0] = clip
-        slots.buffers.jobs[0, 0] = (slots.shape.depth, True, 0, 0)
+        slots.buffers.jobs[0, 0] = (slots.shape.depth, True, False, 0, 0)
         slots.run()
     stages = {name: np.array(rows) for name, rows in seen.items()}
     for name in ("spec", "spec_out"):

@@ -38,7 +38,7 @@ def script(depth, rounds):
 
 
 def play(backend, shape, kinds, jobs, audio):
-    """The output, the LSNR and the invalid flags of each round and slot, where they are defined."""
+    """The output, local SNR and invalid flag of each round, slot and hop, or 0 if undefined."""
     outputs, reports = [], []
     with backend.open_slots(shape) as slots:
         for turn in range(len(jobs)):
@@ -51,7 +51,8 @@ def play(backend, shape, kinds, jobs, audio):
     outputs, reports, hops = np.array(outputs), np.array(reports), jobs["hops"][:, kinds]
     if shape.depth > 1:
         outputs[np.arange(shape.depth * HOP) >= HOP * hops[..., np.newaxis]] = 0
-    return outputs, reports["lsnr"] * (hops > 0), (reports["invalid"] != 0) & (hops > 0)
+    reports[np.arange(shape.depth) >= hops[..., np.newaxis]] = 0
+    return outputs, reports["lsnr"], reports["invalid"] != 0
 
 
 def check(model, shape, rounds, precision="fp32"):

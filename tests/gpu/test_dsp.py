@@ -56,7 +56,7 @@ class Rig:
 
     def analyse(self, audio, fresh=False, dry=0, post_filter=0):
         self.stream.write(self.bank.input, np.resize(audio, max(len(audio), 1)))
-        job = (len(audio) // HOP, fresh, dry, post_filter)
+        job = (len(audio) // HOP, fresh, False, dry, post_filter)
         self.stream.write(self.bank.jobs, np.array(job, JOB))
         self.dsp.analyse(self.stream, self.bank, range(1, 2))
 
@@ -70,7 +70,7 @@ class Rig:
         self.stream.write(self.bank.output, np.full(self.depth * HOP, np.nan, np.float32))
         self.dsp.synthesise(self.stream, self.bank, range(1, 2))
         output = self.stream.read(self.bank.output, max(len(stages), 1) * HOP)
-        return output, self.stream.read(self.bank.reports, (), REPORT)
+        return output, self.stream.read(self.bank.reports, max(len(stages), 1), REPORT)
 
 
 def jobs_of(depth):
@@ -126,7 +126,7 @@ def test_synthesis_follows_the_reference(arena, reference, depth, lookahead, opt
         rig.analyse(samples(audio, job), fresh=job.start == 0, **options)
         output, report = rig.synthesise(stages[job])
         outputs.append(output)
-        assert report["lsnr"] == pytest.approx(stages[job][-1]["lsnr"], abs=1e-4)
+        assert report["lsnr"] == pytest.approx([float(h["lsnr"]) for h in stages[job]], abs=1e-4)
     assert snr(np.concatenate([hop["output"] for hop in stages]), np.concatenate(outputs)) > 115
 
 
@@ -139,11 +139,11 @@ def test_an_idle_or_invalid_hop_gives_zeros_and_keeps_the_state(arena, reference
         rig.analyse(hop, fresh=index == 0)
         output, report = rig.synthesise([stages[index]])
         assert snr(stages[index]["output"], output) > 110
-        assert not report["invalid"]
+        assert not report["invalid"][0]
         rig.analyse(hop[:0] if bad is None else np.append(hop[1:], np.float32(bad)), fresh=True)
         output, report = rig.synthesise([])
         assert not output.any()
-        assert report["invalid"] == (bad is not None)
+        assert report["invalid"][0] == (bad is not None)
 
 
 def test_silence_keeps_the_features_finite_once_the_mean_has_decayed(arena):

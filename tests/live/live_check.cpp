@@ -31,9 +31,9 @@ float tone(int64_t frame) { return frame < 0 ? 0 : float(0.5 * std::sin(0.01 * d
 
 struct Buffers {
   float input[kHop], output[kHop];
-  shim_job job{1, 0, 0, 0};
+  shim_job job{1, 0, 0, 0, 0};
   shim_report report{};
-  shim_slots_view view{1, 1, 1, kDelay, input, output, &job, &report};
+  shim_slots_view view{1, 1, 1, kSampleRate, kHop, kDelay, input, output, &job, &report};
 };
 
 // Inverts and delays. It ends nothing while `hung`, and like a GPU reads its input only as it ends.

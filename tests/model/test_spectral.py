@@ -102,9 +102,9 @@ def test_lsnr_tells_speech_from_noise(spectral):
         readings = []
         voice = np.pad(speech_like(0.16, noise=0), (48000, 0))
         for index, hop in enumerate((voice + hiss(1.16, 0.005)).reshape(-1, 480)):
-            slots.buffers.input[0, 0], slots.buffers.jobs[0, 0] = hop, (1, index == 0, 0, 0)
+            slots.buffers.input[0, 0], slots.buffers.jobs[0, 0] = hop, (1, index == 0, 0, 0, 0)
             slots.run()
-            readings.append(slots.buffers.reports["lsnr"][0, 0])
+            readings.append(slots.buffers.reports["lsnr"][0, 0, 0])
     assert -15 <= min(readings) <= max(readings[20:100]) < -10
     assert 10 < readings[108] <= 35
 

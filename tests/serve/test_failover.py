@@ -27,7 +27,7 @@ class BreakableSlots(Slots):
     """Once `broken` is set, a step leaves rubbish and fails."""
 
     def __init__(self, inner):
-        super().__init__(inner.shape, inner.delay)
+        super().__init__(inner.shape, inner.delay, inner.sample_rate, inner.hop)
         self._cleanup.enter_context(inner)
         self.broken = broken = threading.Event()
         buffers = self.buffers

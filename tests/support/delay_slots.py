@@ -10,18 +10,18 @@ from anr.processing.processor import DenoiserProcessor, Format
 
 
 class DelaySlots(Slots):
-    """`heard` collects the 48 kHz audio that slot 0 was given."""
+    """`heard` collects the audio that slot 0 was given."""
 
-    def __init__(self, shape, delay=1440):
-        super().__init__(shape, delay)
+    def __init__(self, shape, delay=1440, sample_rate=48000, hop=480):
+        super().__init__(shape, delay, sample_rate, hop)
         self.heard = heard = []
         buffers, lines = self.buffers, {}
 
         def run(bank):
-            for slot, (hops, fresh, _, _) in enumerate(buffers.jobs[bank].tolist()):
+            for slot, (hops, fresh, *_) in enumerate(buffers.jobs[bank].tolist()):
                 if not hops:
                     continue
-                new = buffers.input[bank, slot, : hops * 480].copy()
+                new = buffers.input[bank, slot, : hops * hop].copy()
                 line = np.concatenate([np.zeros(delay) if fresh else lines[slot], new])
                 buffers.output[bank, slot, : len(new)], lines[slot] = np.split(line, [len(new)])
                 if slot == 0:

@@ -22,7 +22,7 @@ def test_every_tensor_and_state_of_the_engines_matches_the_reference(bound, arch
     with anr.Denoiser(archive(), "tensorrt") as denoiser:
         slots = denoiser._open_slots(SlotShape(lanes))
         for count, hop in enumerate(speech_like(0.08).reshape(-1, 480), 1):
-            slots.buffers.input[0, 0], slots.buffers.jobs[0, 0] = hop, (1, count == 1, 0, 0)
+            slots.buffers.input[0, 0], slots.buffers.jobs[0, 0] = hop, (1, count == 1, 0, 0, 0)
             slots.run()
             stages = channel.step(plan, hop)
 
@@ -47,7 +47,7 @@ def test_fp16_is_close_and_survives_the_loudest_input(bound, denoisers, shape):
         outputs, slots = [], denoiser._open_slots(shape)
         for index, piece in enumerate(audio):
             slots.buffers.input[0, 0] = piece
-            slots.buffers.jobs[0, 0] = (shape.depth, index == 0, 0, 0)
+            slots.buffers.jobs[0, 0] = (shape.depth, index == 0, 0, 0, 0)
             slots.run()
             outputs.append(slots.buffers.output[0, 0].copy())
         return np.array(outputs)

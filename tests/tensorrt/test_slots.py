@@ -23,7 +23,7 @@ def run_jobs(slots, audio, jobs):
         bank = tick % slots.shape.banks
         buffers = slots.buffers
         for slot, count in enumerate(hops):
-            buffers.jobs[bank, slot] = (count, done[slot] == 0, 0, 0)
+            buffers.jobs[bank, slot] = (count, done[slot] == 0, 0, 0, 0)
             buffers.input[bank, slot, : 480 * count] = audio[slot, 480 * done[slot] :][
                 : 480 * count
             ]
@@ -111,7 +111,7 @@ def test_plain_engines_give_the_same_hop_with_and_without_a_graph(denoiser, boun
     for in_graph in (True, False):
         with HopSlots(denoiser._backend, SlotShape(1), Batch(1, plain=True)) as slots:
             for index, hop in enumerate(hops):
-                slots.buffers.input[0, 0], slots.buffers.jobs[0, 0] = hop, (1, index == 0, 0, 0)
+                slots.buffers.input[0, 0], slots.buffers.jobs[0, 0] = hop, (1, index == 0, 0, 0, 0)
                 slots.run() if in_graph else slots.run_without_graph(index % 2)
             outputs.append(slots.buffers.output[0, 0].copy())
     assert outputs[0].any()

@@ -20,7 +20,7 @@ class CudaBackend(Backend):
     name = "cuda"
 
     def __init__(self, model: Model, options: BackendOptions) -> None:
-        super().__init__()
+        super().__init__(model.plan.delay)
         self.gpu = open_device(options.gpu)
         require_kernels(self.gpu)
         arena = Arena(self.gpu)

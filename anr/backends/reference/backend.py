@@ -18,7 +18,7 @@ class ReferenceBackend(Backend):
     name = "reference"
 
     def __init__(self, model: Model, options: BackendOptions) -> None:
-        super().__init__()
+        super().__init__(model.plan.delay)
         if options.precision != "fp32":
             raise BackendError("the reference back end runs only in fp32")
         self.plan = model.plan
@@ -63,7 +63,8 @@ class _Runner:
 
     def run(self, bank: int) -> int:
         buffers, plan = self._buffers, self.plan
-        for slot, (hops, fresh, dry, post_filter) in enumerate(buffers.jobs[bank].tolist()):
+        for slot, job in enumerate(buffers.jobs[bank].tolist()):
+            hops, fresh, _safeguards, dry, post_filter = job
             samples = buffers.input[bank, slot, : hops * HOP]
             output = buffers.output[bank, slot].reshape(-1, HOP)
             output[:] = 0
@@ -75,7 +76,7 @@ class _Runner:
                 for index, hop in enumerate(samples.reshape(hops, HOP)):
                     stages = self._channels[slot].step(plan, hop, dry, post_filter)
                     output[index] = stages["output"]
-                buffers.reports[bank, slot] = (False, stages["lsnr"])
+                    buffers.reports[bank, slot, index] = (False, stages["lsnr"])
         return int(lib.SHIM_OK)
 
     def keep_error(self, _kind: object, error: BaseException, _traceback: object) -> None:

@@ -30,7 +30,7 @@ class TensorRTBackend(Backend):
     name = "tensorrt"
 
     def __init__(self, model: Model, options: BackendOptions) -> None:
-        super().__init__()
+        super().__init__(model.plan.delay)
         self.gpu = open_device(options.gpu)
         self.plan = model.plan
         self._model = model

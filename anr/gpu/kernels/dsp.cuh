@@ -10,7 +10,8 @@ namespace anr {
 
 // As shim_job and shim_report in native/bindings/slots.h.
 struct alignas(16) Job {
-  int hops, fresh;
+  int hops;
+  unsigned short fresh, safeguards;
   float dry, post_filter;
 };
 struct alignas(8) Report {
@@ -25,7 +26,7 @@ struct alignas(16) Step {
   int age;      // Hops before this job, counted up to 2 * kFilterTaps.
   int position;  // The row of the ring that takes the first hop's spectrum.
   int copy;      // Which of Channel's two copies this job reads. It writes the other.
-  int invalid;
+  unsigned short invalid, safeguards;
   float dry, post_filter;
 
   __device__ int network_rows() const { return hops - skipped; }
@@ -43,7 +44,7 @@ struct Bank {
   const float* input;  // [slots][depth][kHop]
   float* output;       // [slots][depth][kHop]
   const Job* jobs;     // [slots]
-  Report* reports;     // [slots]
+  Report* reports;     // [slots][depth]
 };
 
 struct Dsp {
@@ -81,6 +82,7 @@ struct Dsp {
     step.skipped = min(max(lookahead - step.age, 0), step.hops);
     step.position = (last.position + last.hops) % ring_rows();
     step.copy = last.copy ^ (last.hops > 0);
+    step.safeguards = job.safeguards;
     step.dry = job.dry;
     step.post_filter = job.post_filter;
     return step;
@@ -192,15 +194,15 @@ __device__ inline void clean_frame(Fft& fft, const Dsp& dsp, int slot, const Ste
   fft.inverse();
 }
 
-// Writes the output of up to `count` hops from `first` on, and after the last hop the report.
-// The block needs at least kHop threads. A slot of depth 1 that did not run gets zeros.
+// Writes the output and the reports of up to `count` hops from `first` on. The block needs at
+// least kHop threads, and at least `count`. A slot of depth 1 that did not run gets zeros.
 __device__ inline void synthesise_hops(Fft& fft, const Dsp& dsp, const Bank& bank, int slot,
                                        int first, int count) {
   const Step step = dsp.steps[slot];
   const int i = threadIdx.x, end = min(first + count, step.hops);
   if (first >= end) {
     if (first == 0 && i < kHop) bank.output[dsp.row(slot, 0) * kHop + i] = 0;
-    if (first == 0 && i == 0) bank.reports[slot] = {step.invalid, 0};
+    if (first == 0 && i == 0) bank.reports[dsp.row(slot, 0)] = {step.invalid, 0};
     return;
   }
   Channel& channel = dsp.channels[slot];
@@ -213,11 +215,10 @@ __device__ inline void synthesise_hops(Fft& fft, const Dsp& dsp, const Bank& ban
     if (hop >= first) bank.output[dsp.row(slot, hop) * kHop + i] = fft.frame()[i] + tail;
     tail = fft.frame()[kHop + i];
   }
-  if (end < step.hops) return;
-  if (i < kHop) channel.tail[step.copy ^ 1][i] = tail;
-  if (i == 0) {
-    const int rows = step.network_rows();
-    bank.reports[slot] = {0, lsnr_in_db(rows ? dsp.lsnr_unit[dsp.row(slot, rows - 1)] : 0)};
+  if (end == step.hops && i < kHop) channel.tail[step.copy ^ 1][i] = tail;
+  if (const int hop = first + i; hop < end) {
+    const float unit = hop >= step.skipped ? dsp.lsnr_unit[dsp.row(slot, hop - step.skipped)] : 0;
+    bank.reports[dsp.row(slot, hop)] = {0, lsnr_in_db(unit)};
   }
 }
 
