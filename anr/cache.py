@@ -5,16 +5,16 @@ several processes that want the same entry, one makes it while the others wait. 
 be written costs only time.
 """
 
-import fcntl
 import hashlib
 import logging
 import os
 import shutil
-import tempfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+
+from anr.system.files import STAGING_PREFIX, locked, write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def sweep(folder: Path, name: str = _ENTRY_NAME) -> None:
     for lock in folder.glob(f".{name}.lock"):
         with suppress(OSError):
             lock.unlink()
-    for partial in list(folder.glob(f".partial-*/{name}")):
+    for partial in list(folder.glob(f"{STAGING_PREFIX}*/{name}")):
         shutil.rmtree(partial.parent, ignore_errors=True)
 
 
@@ -82,31 +82,6 @@ def write(path: Path, data: bytes) -> None:
         write_atomically(path, _checksum(data) + data)
     except OSError as error:
         log.info("cannot cache %s: %s", path, error.strerror)
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Write a file, and its folders, so that it is either whole or as it was."""
-    with suppress(FileExistsError):  # The next step says better what is wrong: it is no folder.
-        path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        partial = Path(folder, path.name)
-        partial.write_bytes(data)
-        partial.replace(path)
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Exclude other processes and threads from an entry, where the folder allows a lock."""
-    lock_file = path.with_name(f".{path.name}.lock")
-    # Not filelock: where a network's file system has no locks, it can wait for ever.
-    with ExitStack() as held:
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            lock = os.open(lock_file, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-            held.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # A fork may share the descriptor.
-        yield
 
 
 def _checksum(data: bytes) -> bytes:

@@ -4,6 +4,7 @@ import ast
 import functools
 import graphlib
 import pickle
+import re
 import subprocess
 import sys
 import tomllib
@@ -115,6 +116,57 @@ def test_a_hidden_circle_is_found(source):
     )
     assert {"anr.host.chain", "anr.plugins.stage"} <= set(import_circle(modules))
     assert [line.split()[0] for line in upward_imports(modules)] == ["anr.plugins.stage"]
+
+
+# These modules and names exist only on some systems, or behave differently on each.
+OS_SPECIFIC = re.compile(
+    r"(fcntl|grp|mmap|msvcrt|pty|pwd|resource|select|signal|termios|tty|winreg|ctypes\.util)(\.|$)"
+    r"|ctypes\.(cdll|windll)|sys\.platform|/(proc|sys)/"
+    r"|os\.(O_|sched_|posix_|memfd_|eventfd|tc[gs]et|[gs]et(e?[ug]id|pg|priority|sid|xattr)"
+    r"|(f?chown|fchmod|fork|killpg|link|nice|register_at_fork|rename|replace|sysconf|uname)$)"
+    r"|ctypes\.(CDLL|WinDLL)\("
+)
+
+
+def os_specific_uses(modules):
+    """The server runs only on Linux, so it may use what Linux has."""
+    found = []
+    for module, tree in modules.items():
+        if part_of(module) in ("system", "serve"):
+            continue
+        imported = list(imported_names(tree))
+        uses = imported.copy()
+        for node in ast.walk(tree):
+            match node:
+                case ast.Attribute(ast.Name(owner), name) if owner in imported:
+                    uses.append(f"{owner}.{name}")
+                case ast.Call(ast.Attribute(ast.Name("ctypes"), name)):
+                    uses.append(f"ctypes.{name}(")
+                case ast.Constant(str(text)):
+                    uses += [text] if text.startswith("/") else []
+        found += [f"{module} uses {use}" for use in uses if OS_SPECIFIC.match(use)]
+    return found
+
+
+def test_what_differs_among_operating_systems_stays_in_one_package():
+    modules = {name: tree for name, tree in package().items() if part_of(name) != "files"}
+    assert not os_specific_uses(modules)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import fcntl",
+        "def later():\n    from signal import SIGHUP",
+        "import os\nos.sched_getaffinity(0)",
+        "from os import O_TMPFILE",
+        "import ctypes\nctypes.CDLL('libcuda.so.1')",
+        "open(f'/proc/{pid}/stat')",
+    ],
+)
+def test_a_stray_call_to_the_operating_system_is_found(source):
+    assert os_specific_uses(parsed({"anr.host.stream": source}))
+    assert not os_specific_uses(parsed({"anr.system.files": source}))
 
 
 def test_pickles_made_by_the_first_release_still_load():

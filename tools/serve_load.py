@@ -34,9 +34,9 @@ from load.calls import PERIOD, WARM_UP, Address, Outcome, generate
 from load.watch import Reading, started_server
 
 from anr.bench.table import table
-from anr.processing.options import usable_cores
 from anr.serve.listener import allow_many_sockets
 from anr.serve.settings import is_loopback
+from anr.system.machine import usable_cores
 
 TARGET_MS = 20
 LATE_MS = 10

@@ -1,9 +1,7 @@
 """The `cpu` back end: the shim runs the plan with SIMD kernels. docs/cpu.md says how."""
 
 import itertools
-import platform
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 from anr import native
@@ -12,6 +10,7 @@ from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError
 from anr.model.load import Model
 from anr.native import ffi, lib
+from anr.system.machine import cpu_name
 
 _HOPS_PER_THREAD = 768
 """In one round of clips: enough that threads seldom start and stop, and Ctrl-C is still prompt."""
@@ -41,7 +40,7 @@ class CpuBackend(Backend):
 
     @property
     def device(self) -> str:
-        return f"{_processor_name()} ({self.instruction_set})"
+        return f"{cpu_name()} ({self.instruction_set})"
 
     def open_slots(self, shape: SlotShape) -> Slots:
         with self._in_use():
@@ -71,11 +70,3 @@ class CpuSlots(Slots):
         with backend._in_use():
             if function(self.handle, backend.handle) != lib.SHIM_OK:
                 raise BackendError(native.text(lib.shim_last_error()))
-
-
-def _processor_name() -> str:
-    with suppress(OSError), open("/proc/cpuinfo", encoding="utf-8", errors="replace") as info:
-        for line in info:
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return f"{platform.machine()} CPU"

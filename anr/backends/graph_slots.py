@@ -3,7 +3,6 @@
 native/gpu/graph_slots.hpp says how a graph is chosen and how its end is seen.
 """
 
-import mmap
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -25,6 +24,7 @@ from anr.gpu.dsp import Bank
 from anr.gpu.stream import Stream
 from anr.native import ffi, lib
 from anr.resource import Succession
+from anr.system.memory import pages
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,8 @@ class GraphSlots(Slots):
         self._generations = _Generations(arena)
         self._cleanup.callback(self._generations.close)
         banks = self.shape.banks
-        flag_pages = mmap.mmap(-1, 4 * lib.SHIM_GPU_FLAGS * banks, flags=mmap.MAP_PRIVATE)
-        flags = np.frombuffer(flag_pages, np.uint32)
+        flag_count = lib.SHIM_GPU_FLAGS * banks
+        flags = pages(4 * flag_count).view(np.uint32)[:flag_count]
         with self.device.current():
             self._mapped_memory = arena.pin(self.buffers.memory)
             self._mapped_flags = arena.pin(flags)

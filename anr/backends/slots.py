@@ -1,9 +1,7 @@
 """The Python side of slots: buffers and a native handle. native/core/slots.hpp has the rules."""
 
-import mmap
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +12,7 @@ from anr.errors import BackendError, OutOfMemoryError
 from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import ffi, lib
 from anr.resource import Resource
+from anr.system.memory import pages
 
 if TYPE_CHECKING:
     from anr.backends.base import Backend
@@ -58,13 +57,10 @@ class SlotBuffers:
         sizes = [shape.banks * shape.capacity * t.itemsize for t in (audio, audio, JOB, reports)]
         offsets = np.cumsum([0, *(_round_up(size, _ALIGNMENT) for size in sizes)]).tolist()
         try:
-            pages = mmap.mmap(-1, _round_up(offsets[-1], mmap.PAGESIZE), flags=mmap.MAP_PRIVATE)
+            self.memory = pages(offsets[-1], huge=True)
         except OSError:
             raise OutOfMemoryError(f"not enough memory for {shape.capacity} streams") from None
-        with suppress(AttributeError, OSError):
-            pages.madvise(mmap.MADV_HUGEPAGE)
 
-        self.memory = np.frombuffer(pages, np.uint8)
         self.input: native.Floats = np.ndarray(rows, audio, self.memory, offsets[0])
         self.output: native.Floats = np.ndarray(rows, audio, self.memory, offsets[1])
         self.jobs = np.ndarray(rows, JOB, self.memory, offsets[2])

@@ -8,7 +8,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from anr import cache
 from anr.backends import select
 from anr.bench import chains, latency, plot, suite, table
 from anr.bench.machine import describe_machine
@@ -19,6 +18,7 @@ from anr.cli.chain_options import chain_from
 from anr.errors import BackendError, Error, UsageError
 from anr.host.denoiser import Denoiser
 from anr.model.load import model_name
+from anr.system.files import write_atomically
 
 JSON_VERSION = 1
 
@@ -103,7 +103,7 @@ def command(
     if chart:
         title = f"anr on {next(iter(devices.values()))}, {precision}"
         try:
-            cache.write_atomically(chart, plot.chart(results, title, chart))
+            write_atomically(chart, plot.chart(results, title, chart))
         except OSError as error:
             raise Error(f"cannot write {chart}: {error.strerror}") from None
 

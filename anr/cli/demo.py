@@ -14,11 +14,11 @@ import soundfile
 from typer import Option
 
 import anr
-from anr import cache
 from anr.cli import console, fallback, options
 from anr.errors import Error
 from anr.model import load
 from anr.processing.samples import Samples
+from anr.system.files import write_atomically
 
 _SAMPLE = Path(__file__).with_name("demo.flac")
 _NOISE_ONLY_SECONDS = (0.2, 0.7)
@@ -74,7 +74,7 @@ def _save(folder: Path, stem: str, audio: Samples, rate: int) -> Path:
     try:
         path = next(path for path in paths if not os.path.lexists(path) or _holds(path, data))
         if not path.exists():
-            cache.write_atomically(path, data)
+            write_atomically(path, data)
     except OSError as error:
         raise Error(
             f"cannot write into {folder}: {error.strerror}; choose another with -o DIR"

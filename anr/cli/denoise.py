@@ -2,8 +2,6 @@
 
 import os
 import re
-import signal
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,6 +24,7 @@ from anr.files.job import FileOptions, Job, Outcome, input_name
 from anr.files.output import STANDARD
 from anr.files.streaming import Progress
 from anr.processing.options import StreamOptions
+from anr.system.signals import unwind_on_termination
 
 _RAY_ADDRESS = re.compile(r"(?i:auto|local)|ray://.+|[^/]+:\d+")
 
@@ -116,7 +115,7 @@ def command(
     json: Annotated[bool, Option("--json", help="Print a line of JSON for each file.")] = False,
 ) -> None:
     """Remove noise from files, a pipe or whole folders."""
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    unwind_on_termination()
     if "" in (*names, output):  # As a Path it would be the current folder.
         raise UsageError("a file name is empty; for the current folder, write .")
     inputs = [Path(name) for name in names]

@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import re
-import signal
 import sys
 import threading
 import time
@@ -25,6 +24,8 @@ from anr.errors import Error, UsageError
 from anr.live.live import Live
 from anr.live.settings import USUAL_BUFFER_MS
 from anr.live.stats import LiveStats
+from anr.system.signals import StopRequests
+from anr.system.terminal import in_foreground
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ def command(
     _silence_libraries()
     with ExitStack() as opened:
         recording = opened.enter_context(Recording(record, overwrite)) if record else None
-        stopping = _Signals()
+        stopping = StopRequests()
         denoiser_options: dict[str, Any] = {"backend": backend, "gpu": gpu, "precision": precision}
         chain = chain_from(plugins, chain_file, model=model, **denoiser_options)
         if chain is None:
@@ -125,75 +126,29 @@ def command(
             opened.callback(recording.finish)
         opened.callback(lambda: _report(live.stats, as_json))
         _run(live, duration or math.inf, recording, stopping)
-    if stopping.received == signal.SIGINT:
-        raise Exit(130)
+    if stopping.exit_status:
+        raise Exit(stopping.exit_status)
 
 
-class _Signals:
-    """SIGINT, SIGTERM and SIGHUP unwind the start-up, and once audio runs only ask it to stop.
-
-    Ctrl-Z then only asks too, so that the view can hand the terminal back first.
-    """
-
-    def __init__(self) -> None:
-        self.received: int | None = None
-        self.asked_to_suspend = False
-        self._deferred = False
-        self._stop_signals = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-            self._stop_signals.append(signal.SIGHUP)
-        for number in self._stop_signals:
-            signal.signal(number, self._handle)
-
-    def defer(self) -> None:
-        self._deferred = True
-        for number in self._stop_signals:
-            _catch_without_interrupting(number, self._handle)
-        if signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:
-            _catch_without_interrupting(signal.SIGTSTP, self._ask_to_suspend)
-
-    def suspend(self) -> None:
-        """Returns when the process is continued."""
-        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-        self.asked_to_suspend = False
-        signal.raise_signal(signal.SIGTSTP)
-        _catch_without_interrupting(signal.SIGTSTP, self._ask_to_suspend)
-
-    def _ask_to_suspend(self, _number: int, _frame: object) -> None:
-        self.asked_to_suspend = True
-
-    def _handle(self, number: int, _frame: object) -> None:
-        first, self.received = self.received is None, number
-        if first and not self._deferred:
-            raise SystemExit(130 if number == signal.SIGINT else 0)
-
-
-def _catch_without_interrupting(number: int, handler: Callable[[int, object], None]) -> None:
-    """Any thread may get a signal, and JACK's takes an interrupted read for the server's end."""
-    signal.signal(number, handler)
-    signal.siginterrupt(number, False)
-
-
-def _run(live: Live, seconds: float, recording: Recording | None, stopping: _Signals) -> None:
+def _run(live: Live, seconds: float, recording: Recording | None, stopping: StopRequests) -> None:
     deadline = time.monotonic() + seconds - live.stats.hops / 100
     with suppress(OSError), ExitStack() as view:  # The terminal may be closed under the view.
         update = view.enter_context(_view(live))
-        while (left := deadline - time.monotonic()) > 0 and not stopping.received and update():
+        while (left := deadline - time.monotonic()) > 0 and not stopping.asked_to_stop and update():
             live.wait(min(left, _REDRAW_SECONDS))
             if recording:
                 recording.catch_up()
             if stopping.asked_to_suspend:
-                view.close()
+                view.close()  # This hands the terminal back first.
                 stopping.suspend()
                 update = view.enter_context(_view(live))  # None, if it goes on in the background.
 
 
 def _view(live: Live) -> AbstractContextManager[Callable[[], bool]]:
-    with suppress(OSError):
-        if os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp():
-            from anr.cli import live_view
+    if in_foreground():
+        from anr.cli import live_view
 
-            return live_view.shown(live)
+        return live_view.shown(live)
     return nullcontext(lambda: True)
 
 

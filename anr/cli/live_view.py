@@ -1,13 +1,9 @@
 """The terminal view of `anr live`, and its keys."""
 
-import os
 import re
-import select
 import sys
-import termios
-import tty
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
@@ -20,6 +16,7 @@ from anr.cli import console
 from anr.cli.progress import clock
 from anr.live.live import Live
 from anr.live.stats import LiveStats
+from anr.system import terminal
 
 LIMITS_DB = (0, 3, 6, 9, 12, 18, 24, 30, 40, 60)
 """The steps of the limit. Above the last there is none."""
@@ -55,20 +52,13 @@ def press(live: Live, keys: bytes) -> bool:
 @contextmanager
 def shown(live: Live) -> Iterator[Callable[[], bool]]:
     """Gives a function that redraws the view, takes keys, and says whether to go on."""
-    with ExitStack() as opened:
-        takes_keys = sys.stdin is not None and sys.stdin.isatty()
-        if takes_keys:
-            opened.callback(_restore, termios.tcgetattr(0))
-            tty.setcbreak(0)
-        screen = Console(file=sys.stderr)
-        display = Display(console=screen, auto_refresh=False, transient=True, redirect_stdout=False)
-        opened.enter_context(display)
+    screen = Console(file=sys.stderr)
+    display = Display(console=screen, auto_refresh=False, transient=True, redirect_stdout=False)
+    with terminal.keys() as typed, display:
 
         def update() -> bool:
             display.update(render(live.stats, live.bypass, live.atten_limit_db), refresh=True)
-            if takes_keys and select.select([0], [], [], 0)[0]:
-                return press(live, os.read(0, 64))
-            return True
+            return press(live, typed())
 
         yield update
 
@@ -116,10 +106,3 @@ def _meter(value: float, lowest: float, highest: float, colour: str, unit: str) 
 
 def _plain(text: str) -> Text:
     return Text(console.printable(text.replace("\n", " ")))
-
-
-def _restore(settings: list[object]) -> None:
-    try:
-        termios.tcsetattr(0, termios.TCSAFLUSH, settings)  # type: ignore[arg-type]
-    except termios.error:
-        return  # The terminal has been closed.

@@ -12,6 +12,7 @@ from anr.choices import canonical
 from anr.cli import console, options
 from anr.errors import Error, ModelError, UsageError
 from anr.model import load, registry
+from anr.system.files import write_atomically
 
 app = Typer(help="List, fetch and prepare models, and manage the cache.", rich_markup_mode=None)
 
@@ -128,7 +129,7 @@ def pack(
         raise Error(f"{output} exists; choose another name, or pass --overwrite to replace a file")
     packed = load.load(model).packed
     try:
-        cache.write_atomically(output, packed)
+        write_atomically(output, packed)
     except OSError as error:
         raise Error(f"cannot write {output}: {error.strerror}") from None
     _show(context, as_json, {"path": str(output), "size": len(packed)}, str(output))

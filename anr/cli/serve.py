@@ -9,9 +9,10 @@ from typer import Option
 from anr.cli import console, options
 from anr.errors import Error, UsageError
 from anr.extras import install_command
-from anr.processing.options import usable_cores, whole_number
+from anr.processing.options import whole_number
 from anr.serve.protocol import DEFAULT_PORT, PATH
 from anr.serve.settings import MAX_WORKERS, Access, Limits
+from anr.system.machine import usable_cores
 
 _MOST_USUAL_WORKERS = 16
 

@@ -2,12 +2,12 @@
 
 import errno
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from anr.errors import Error
+from anr.system.files import staged
 
 
 def absolute(path: Path) -> Path:
@@ -27,18 +27,15 @@ def place(files: Mapping[Path, bytes]) -> list[Path]:
 
     Files are replaced rather than rewritten, so a program that has one loaded runs on unharmed.
     """
-    staged = {}
+    publishers = {}
     try:
         with ExitStack() as stack:
             for path, contents in files.items():
                 if path.is_dir():
                     raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
-                path.parent.mkdir(parents=True, exist_ok=True)
-                folder = tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-")
-                staged[path] = Path(stack.enter_context(folder), path.name)
-                staged[path].write_bytes(contents)
-            for path, partial in staged.items():
-                partial.replace(path)
+                publishers[path] = stack.enter_context(staged(path, contents))
+            for path in files:
+                publishers[path]()
     except OSError as error:
         raise Error(
             f"cannot write {path}: {error.strerror}; choose a folder that you can write to"

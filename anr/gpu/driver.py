@@ -1,6 +1,5 @@
 """The CUDA driver. Every call goes through `call`, and so through one table and one check."""
 
-import ctypes
 import logging
 import os
 from functools import cache
@@ -8,6 +7,7 @@ from typing import Any
 
 from anr.errors import BackendError, OutOfMemoryError
 from anr.extras import install_command
+from anr.system import libraries
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class _AllocationError(DriverError, OutOfMemoryError):
 def table() -> Any:
     """The driver's functions and types, as cuda-python offers them."""
     try:
-        ctypes.CDLL("libcuda.so.1")  # Far quicker than importing the bindings to find out.
+        libraries.load("libcuda.so.1")  # Far quicker than importing the bindings to find out.
     except OSError:
         raise BackendError(f"no NVIDIA driver was found; {_INSTALL_DRIVER}") from None
     try:

@@ -1,8 +1,6 @@
 """Loads PortAudio without letting it abort or hang the process."""
 
 import atexit
-import ctypes
-import os
 import subprocess
 import sys
 import threading
@@ -12,6 +10,7 @@ from typing import Any
 from anr import native
 from anr.child import python_command
 from anr.errors import DeviceError
+from anr.system import libraries, process
 
 NO_DEVICES = (
     "plug in a microphone, or start PipeWire, PulseAudio or JACK; on Linux, a sound server is "
@@ -31,10 +30,10 @@ def load() -> Any:
         _try_in_child()
     import sounddevice
 
-    # cffi unloads libraries at exit, which crashes a stream that still runs. ctypes never does.
+    # cffi unloads libraries at exit, which crashes a stream that still runs. These stay loaded.
     for library in (sounddevice._libname, native.SHIM):
-        ctypes.CDLL(library)
-    os.register_at_fork(after_in_child=give_up)
+        libraries.load(library)
+    process.after_fork_in_child(give_up)
     return sounddevice
 
 

@@ -5,8 +5,6 @@ only so long.
 """
 
 import logging
-import os
-import sys
 import threading
 import time
 from collections import deque
@@ -20,6 +18,7 @@ from anr.live.pipeline import Pipeline
 from anr.live.route import Route
 from anr.live.stats import LiveStats
 from anr.live.virtual_mic import VirtualMic
+from anr.system.process import raise_thread_priority
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +29,6 @@ _SILENT_TICKS = 80
 _OVERLOAD_TICKS = 60
 _STUCK_TICKS = 200
 _STOP_SECONDS = 3.0
-_NICENESS = -11
-"""That of the sound servers."""
 
 
 class Supervisor:
@@ -106,9 +103,7 @@ class Supervisor:
         self._started.set()
 
     def _run(self) -> None:
-        if sys.platform == "linux":  # The audio threads, which start from here, inherit it.
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)
+        raise_thread_priority()  # The audio threads, which start from here, inherit it.
         try:
             self._connect()
             while loss := self._watch():

@@ -9,9 +9,9 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import suppress
 
-from anr import cache
 from anr.errors import ModelError
 from anr.model.registry import Entry
+from anr.system.files import locked, write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +34,12 @@ def fetch(entry: Entry) -> bytes:
             f"the model {entry.name} is {state}, and ANR_OFFLINE forbids downloads; unset it and "
             f"run `anr models fetch {entry.name}`, or save {address} as {entry.path}"
         )
-    with cache.locked(entry.path):
+    with locked(entry.path):
         if archive := stored(entry):
             return archive
         archive = _download(entry, address)
         try:
-            cache.write_atomically(entry.path, archive)
+            write_atomically(entry.path, archive)
         except OSError as error:
             log.warning(
                 "cannot keep the download in %s (%s); set ANR_CACHE_DIR to a writable folder",

@@ -1,6 +1,6 @@
 """Reads LV2 bundles through liblilv. Only the scanning child calls it, so nothing is freed."""
 
-import ctypes.util
+import ctypes
 import math
 import os
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from anr.errors import PluginError
+from anr.system import libraries
 
 CORE = "http://lv2plug.in/ns/lv2core#"
 
@@ -121,9 +122,7 @@ def plugins() -> dict[str, Plugin]:
 @cache
 def _library() -> ctypes.CDLL:
     with suppress(OSError):
-        return ctypes.CDLL("liblilv-0.so.0")
-    if name := ctypes.util.find_library("lilv-0"):
-        return ctypes.CDLL(name)
+        return libraries.load("liblilv-0.so.0", "lilv-0")
     raise PluginError("lilv is not installed (on Debian and Ubuntu: apt install liblilv-0-0)")
 
 

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import Any, TypeVar
 from anr.child import python_command
 from anr.errors import Error, PluginError
 from anr.plugins.parameter import choices
+from anr.system import process, signals
 
 PATIENCE_SECONDS = 10.0
 """For each item. A library that takes longer counts as hung."""
@@ -105,7 +105,7 @@ class _Child:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
             status = self.stop()
-            ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            ending = signals.killed_by(status) or f"exit status {status}"
             return PluginError(f"it crashed ({ending})")
         except BaseException:
             self.stop()
@@ -116,19 +116,17 @@ class _Child:
 
 def serve(descriptor: int) -> None:
     """The child: gets a function, and then answers each item with its result or its error."""
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    process.forbid_core_dumps()
     pipe = Connection(descriptor)
     with suppress(EOFError):
         read = pipe.recv()
         pipe.send(None)
         while True:
             item = pipe.recv()
-            signal.alarm(_START_SECONDS)  # Ends a hung child whose parent was killed.
+            signals.end_process_after(_START_SECONDS)  # The parent may be killed while this hangs.
             try:
                 pipe.send(read(item))
             except Error as error:
                 pipe.send(error)
-            signal.alarm(0)
+            signals.end_process_after(0)
     os._exit(0)  # The destructors of a library are no safer than the rest of it.

@@ -2,10 +2,7 @@
 
 import math
 import numbers
-import os
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeGuard
 
 import numpy as np
@@ -13,6 +10,7 @@ import numpy as np
 from anr.backends.base import ASSURED_LANES, BackendOptions
 from anr.choices import canonical
 from anr.errors import UsageError
+from anr.system.machine import usable_cores
 
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000
@@ -81,18 +79,6 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
     if _within(value, lowest, highest) and not isinstance(value, bool) and value % 1 == 0:
         return int(value)
     raise UsageError(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}")
-
-
-def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may use, given its affinity and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1]
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):  # No such controller, or a quota of "max".
-            quota, period = map(int, " ".join((cgroups / n).read_text() for n in names).split())
-            if quota > 0:
-                limits.append(math.ceil(quota / period))
-    return min(limits)
 
 
 def _within(value: object, lowest: float, highest: float) -> TypeGuard[float]:

@@ -13,7 +13,7 @@ import pytest
 
 import anr
 from anr.host import chain
-from anr.processing.options import usable_cores
+from anr.system.machine import usable_cores
 from tests.support import backends
 from tests.support.signals import speech_like
 

@@ -7,6 +7,7 @@ import pytest
 
 from anr import cache
 from anr.model import load
+from anr.system.files import locked
 from tests.support import data
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -75,7 +76,7 @@ print(len(cache.get_or_make(cache.entry("thing"), lambda: bytes(5000))))"""
 @pytest.mark.parametrize("reason", [errno.ENOSYS, errno.ENOLCK])
 def test_a_file_system_with_no_locks_makes_no_one_wait(monkeypatch, reason):
     monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(reason, "no locks")))
-    with cache.locked(cache.entry("thing")):  # As by a job that was killed on another machine.
+    with locked(cache.entry("thing")):  # As by a job that was killed on another machine.
         assert cache.get_or_make(cache.entry("thing"), lambda: b"made") == b"made"
 
 

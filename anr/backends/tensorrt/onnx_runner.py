@@ -1,7 +1,6 @@
 """Runs a user's streaming ONNX model: one engine, and a CUDA graph for each parity of its state."""
 
 import math
-import mmap
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +20,7 @@ from anr.backends.tensorrt.sections import Batch, Section
 from anr.gpu.arena import Arena
 from anr.gpu.device import open_device
 from anr.model.streaming_onnx import Graph
+from anr.system.memory import pages
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,5 @@ class TensorRTRunner:
 
 def _pinned(arena: Arena, size: int, dtype: np.dtype[Any]) -> tuple[NDArray[Any], int]:
     """An array, and the address at which the GPU sees it."""
-    length = -(-size * dtype.itemsize // mmap.PAGESIZE) * mmap.PAGESIZE
-    pages = np.frombuffer(mmap.mmap(-1, length, flags=mmap.MAP_PRIVATE), np.uint8)
-    return pages.view(dtype)[:size], arena.pin(pages)
+    memory = pages(size * dtype.itemsize)
+    return memory.view(dtype)[:size], arena.pin(memory)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from anr import cache
 from anr.backends.tensorrt.package import EngineError
 from anr.backends.tensorrt.recipe import Recipe
+from anr.system.files import locked
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def _cached_or_built(
             return load(recipe, stale)
         except EngineError as error:
             log.info("building the cached engines again: %s", error)
-    with cache.locked(entries[0]):
+    with locked(entries[0]):
         engines = read()  # Another process may have built them meanwhile.
         if engines is None or engines == stale:
             engines = build(recipe)

@@ -2,7 +2,6 @@
 
 import logging
 import pickle
-import signal
 import subprocess
 import threading
 from collections import deque
@@ -14,6 +13,7 @@ from anr.backends.tensorrt.child import Order
 from anr.backends.tensorrt.package import EngineError
 from anr.child import python_command
 from anr.errors import BackendError, Error
+from anr.system.signals import killed_by
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def _read_log(pipe: IO[bytes], lines: deque[str]) -> None:
 
 
 def _cause(status: int) -> str:
-    return f"crashed ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
+    return f"crashed ({killed_by(status)})" if status < 0 else f"ended with status {status}"
 
 
 @contextmanager

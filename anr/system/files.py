@@ -1,0 +1,43 @@
+"""Locks files, and publishes them so that a reader never sees half of one."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+STAGING_PREFIX = ".partial-"
+"""Starts the name of the folder in which a file waits to be published."""
+
+
+@contextmanager
+def staged(path: Path, data: bytes) -> Iterator[Callable[[], object]]:
+    """Write `data` beside `path`, and give the function that then puts it in place in one step."""
+    with suppress(FileExistsError):  # The next step gives a clearer error: it is not a folder.
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=STAGING_PREFIX) as folder:
+        partial = Path(folder, path.name)
+        partial.write_bytes(data)
+        yield lambda: partial.replace(path)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write a file, and its folders, so that it is either whole or as it was."""
+    with staged(path, data) as publish:
+        publish()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Make other processes and threads that lock `path` wait, if its folder allows a lock."""
+    lock_file = path.with_name(f".{path.name}.lock")
+    # The filelock package is not used, as it can wait for ever on a file system without locks.
+    with ExitStack() as held:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            lock = os.open(lock_file, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            held.callback(os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # A fork may share the descriptor.
+        yield
