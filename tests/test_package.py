@@ -1,6 +1,7 @@
 """The shape of the package: what is public, what importing loads, and which way imports run."""
 
 import ast
+import collections
 import functools
 import graphlib
 import pickle
@@ -167,6 +168,56 @@ def test_what_differs_among_operating_systems_stays_in_one_package():
 def test_a_stray_call_to_the_operating_system_is_found(source):
     assert os_specific_uses(parsed({"anr.host.stream": source}))
     assert not os_specific_uses(parsed({"anr.system.files": source}))
+
+
+def is_underscored(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def reaches_into_other_parts(modules):
+    """Covers what ruff's SLF001 does not: imports, and the files for which it is off."""
+    defined = collections.defaultdict(set)
+    for module, tree in modules.items():
+        for node in ast.walk(tree):
+            match node:
+                case ast.FunctionDef(name) | ast.Attribute(ast.Name("self"), name, ast.Store()):
+                    defined[part_of(module)].add(name)
+    found = []
+    for module, tree in modules.items():
+        own = part_of(module)
+        found += [
+            f"{module} imports {name}"
+            for name in imported_names(tree)
+            if name.startswith("anr.") and part_of(name) != own
+            if is_underscored(name.rpartition(".")[2])
+        ]
+        found += [
+            f"{module} uses {node.attr}"
+            for node in ast.walk(tree)
+            if own in ("host", "resource") and isinstance(node, ast.Attribute)
+            if is_underscored(node.attr) and ast.unparse(node.value) != "self"
+            if node.attr not in defined[own] | defined["resource"]
+        ]
+    return found
+
+
+def test_no_part_reaches_into_the_underscored_members_of_another():
+    assert not reaches_into_other_parts(package())
+
+
+@pytest.mark.parametrize("source", ["from anr.gpu.arena import _free", "arena._free()"])
+def test_a_reach_from_the_host_is_found(source):
+    modules = parsed({"anr.gpu.arena": "def _free(): ...", "anr.host.denoiser": source})
+    assert reaches_into_other_parts(modules)
+
+
+@pytest.mark.parametrize("part", ["bench", "cli", "files", "live", "serve"])
+def test_the_linter_refuses_a_reach_into_a_denoiser(part):
+    command = [sys.executable, "-m", "ruff", "check", "--stdin-filename", f"anr/{part}/new.py"]
+    source = "def options(denoiser):\n    return denoiser._options\n"
+    result = subprocess.run(command, input=source, capture_output=True, text=True, cwd=ROOT)
+    assert result.returncode == 1
+    assert "SLF001" in result.stdout
 
 
 def test_pickles_made_by_the_first_release_still_load():

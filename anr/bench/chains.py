@@ -9,6 +9,7 @@ from anr.bench.signals import looped_speech
 from anr.bench.suite import Mode, Sizes
 from anr.host.chain import Chain
 from anr.host.denoiser import Denoiser
+from anr.host.runner import Runner
 from anr.model.constants import HOP, SAMPLE_RATE
 from anr.model.load import SPECTRAL
 from anr.native import Floats
@@ -18,8 +19,9 @@ def run(mode: Mode, stages: Chain, denoiser: Denoiser, sizes: Sizes) -> Iterator
     """The SNR is reported and not enforced: a gate or a plugin may magnify any difference."""
     name = f"{denoiser.backend} + chain"
     backend = "auto" if denoiser.model == SPECTRAL else "reference"
+    options = Runner(denoiser).settings.options
     with (
-        Chain(stages.plugins, denoiser.model, denoiser.backend, **vars(denoiser._options)) as chain,
+        Chain(stages.plugins, denoiser.model, denoiser.backend, **vars(options)) as chain,
         Chain(stages.plugins, denoiser.model, backend) as reference,
     ):
 
@@ -31,10 +33,7 @@ def run(mode: Mode, stages: Chain, denoiser: Denoiser, sizes: Sizes) -> Iterator
 
         block_size = HOP if mode is Mode.LATENCY else None
         if mode is Mode.LATENCY:
-            with chain.stream(SAMPLE_RATE, block_size=HOP) as stream:
-                yield from latency.measure_stream(
-                    name, stream, sizes.hops, sizes.paced_hops, compare
-                )
+            yield from latency.measure(name, Runner(chain), sizes.hops, sizes.paced_hops, compare)
         else:
             noisy = looped_speech(round(sizes.seconds * SAMPLE_RATE))
             clean, wall = files.median_run(lambda: chain.process(noisy, SAMPLE_RATE))

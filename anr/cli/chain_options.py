@@ -5,6 +5,7 @@ from typing import Any
 
 import anr
 from anr.errors import UsageError
+from anr.host.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,6 @@ def chain_from(
         chain = anr.Chain.load(chain_file, **denoiser_options)
     else:
         return None
-    if not chain._denoises:
+    if not Runner(chain).denoises:
         log.warning("the chain has no stage named denoise, so the denoiser does not run")
     return chain

@@ -21,6 +21,7 @@ from anr.cli.chain_options import chain_from
 from anr.cli.fallback import usable_model
 from anr.cli.live_recording import Recording
 from anr.errors import Error, UsageError
+from anr.host.runner import Runner
 from anr.live.live import Live
 from anr.live.settings import USUAL_BUFFER_MS
 from anr.live.stats import LiveStats
@@ -98,8 +99,8 @@ def command(
         chain = chain_from(plugins, chain_file, model=model, **denoiser_options)
         if chain is None:
             denoiser_options["model"] = usable_model(model)
-        elif chain._denoises:
-            chain._model = usable_model(model)
+        elif (runner := Runner(chain)).denoises:
+            runner.settings.model = usable_model(model)
         live = Live(
             chain,
             input_device,

@@ -100,6 +100,7 @@ def build(
     import numpy as np
 
     from anr.host.denoiser import Denoiser
+    from anr.host.runner import Runner
     from anr.model.constants import HOP, SAMPLE_RATE
 
     with Denoiser(model, backend, gpu=gpu, precision=precision) as denoiser:
@@ -111,7 +112,8 @@ def build(
         if streams:
             denoiser.pool(streams).close()
         if clips:
-            denoiser._open_slots(denoiser._backend.clip_shape(clips)).close()
+            runner = Runner(denoiser)
+            runner.open_slots(runner.clip_shape(clips)).close()
         result = {"model": denoiser.model, "backend": denoiser.backend, "device": denoiser.device}
     _show(context, as_json, result, "{model} is ready on {backend}: {device}".format_map(result))
 

@@ -4,11 +4,12 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from anr.backends.select import GPU_NAMES
-from anr.host.denoiser import Denoiser
+from anr.host.runner import Runner
+from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
 from anr.model.load import SPECTRAL, model_name
 from anr.native import Floats
-from anr.processing.options import StreamOptions, backend_options
+from anr.processing.options import StreamOptions
 
 if TYPE_CHECKING:
     from anr.host.chain import Chain
@@ -32,13 +33,14 @@ class Settings:
 
     @classmethod
     def of_chain(cls, chain: "Chain", options: StreamOptions) -> Self:
-        chain._check_options(options)
+        runner = Runner(chain)
+        runner.check(options)
         # A chain with no denoiser must not send anyone looking for weights.
-        model = chain._model if chain._denoises else SPECTRAL
+        model = runner.settings.model if runner.denoises else SPECTRAL
         return cls(
             None if model is None else model_name(model),
-            chain._backend,
-            **vars(chain._options),
+            runner.settings.backend,
+            **vars(runner.settings.options),
             options=options,
             plugins=chain.plugins,
         )
@@ -49,38 +51,29 @@ class Cleaner:
 
     def __init__(self, settings: Settings, seconds: float | None = None) -> None:
         self._options = settings.options
-        arguments = (settings.model, settings.backend)
-        named = vars(backend_options(settings.gpu, settings.precision, settings.threads))
-        self._chain = None
-        if settings.plugins:
-            from anr.host.chain import Chain
-
-            self._chain = Chain(settings.plugins, *arguments, **named)
-        self._engine = self._chain or Denoiser._for_job(seconds, *arguments, **named)
-        self._denoiser = (
-            self._engine
-            if isinstance(self._engine, Denoiser)
-            else self._engine._open_denoiser(seconds)
+        checked = DenoiserSettings.checked(
+            settings.model, settings.backend, settings.gpu, settings.precision, settings.threads
         )
-        self.on_gpu = self._denoiser is not None and self._denoiser.backend in GPU_NAMES
-        self.threads = self._engine._options.threads
+        self._runner = Runner.for_job(seconds, checked, settings.plugins)
+        denoiser = self._runner.denoiser
+        self.on_gpu = denoiser is not None and denoiser.backend in GPU_NAMES
+        self.threads = checked.options.threads
 
     def stream(self, sample_rate: int, channels: int) -> Stream:
-        return self._engine._offline_stream(sample_rate, channels, self._options)
+        return self._runner.offline_stream(sample_rate, channels, self._options)
 
     def block_seconds(self, channels: int) -> float:
         """The least audio a call that keeps such a stream's back end busy."""
-        return self._engine._offline_seconds(channels)
+        return self._runner.offline_seconds(channels)
 
     def clips(self, clips: list[Floats], sample_rate: int) -> list[Floats]:
         """What a stream would make of each, with its latency removed."""
-        return self._engine._denoise_clips(clips, sample_rate, self._options)
+        return self._runner.clips(clips, sample_rate, self._options)
 
     def identity(self) -> tuple[object, ...]:
         """All that decides the sound. Back ends are equal, so a run may resume on another."""
-        model = self._denoiser._model if self._denoiser else None
-        stages = self._chain._identity() if self._chain else ()
-        precision = self._engine._options.precision
+        model, stages = self._runner.model, self._runner.stages()
+        precision = self._runner.settings.options.precision
         # Ledgers store this, so an option that is newer than they are counts only when it is set.
         usual, given = asdict(StreamOptions()), asdict(self._options)
         first = [given.pop(name) for name in _FIRST_OPTIONS]
@@ -91,4 +84,4 @@ class Cleaner:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._engine.close()
+        self._runner.source.close()

@@ -1,15 +1,15 @@
 """A chain: effects and plugins around the denoiser."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
-from anr.backends import select
 from anr.errors import UsageError
 from anr.host import batch, chain_file
 from anr.host.chain_processor import ChainProcessor, ChainStream, require_denoiser
-from anr.host.denoiser import Denoiser
+from anr.host.denoiser import Denoiser, OpenDenoiser
+from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
 from anr.model.constants import SAMPLE_RATE
 from anr.model.load import ModelName
@@ -17,7 +17,7 @@ from anr.plugins import stage
 from anr.plugins.builtin import DENOISE
 from anr.plugins.kind import Setting
 from anr.processing import samples
-from anr.processing.options import StreamOptions, backend_options
+from anr.processing.options import StreamOptions
 from anr.processing.processor import Format, Processor
 from anr.processing.samples import Samples
 from anr.resource import Parent
@@ -26,8 +26,6 @@ MAX_STAGES = 64
 
 _EFFECT_SECONDS = 0.1
 """The audio in each call of a chain with no denoiser: little enough to stay in the CPU's cache."""
-
-OpenDenoiser = Callable[[Denoiser, Format, StreamOptions], Processor]
 
 
 class Chain(Parent):
@@ -58,9 +56,7 @@ class Chain(Parent):
         texts = list(plugins)
         if not 1 <= len(texts) <= MAX_STAGES:
             raise UsageError(f"a chain has 1 to {MAX_STAGES} plugins, not {len(texts)}")
-        backend = select.check_name(backend)
-        self._model, self._backend = model, backend
-        self._options = backend_options(gpu, precision, threads)
+        self._settings = DenoiserSettings.checked(model, backend, gpu, precision, threads)
         self._stages = stage.parse_all(texts)
         self._denoiser: Denoiser | None = None
 
@@ -114,22 +110,17 @@ class Chain(Parent):
         """If it is not open yet, `auto` weighs start-up time against that much mono audio."""
         with self._in_use():
             if self._denoiser is None and self._denoises:
-                self._denoiser = self._adopt(
-                    Denoiser._for_job(
-                        job_seconds, self._model, self._backend, **vars(self._options)
-                    )
-                )
+                self._denoiser = self._adopt(Denoiser._for_job(job_seconds, self._settings))
             return self._denoiser
 
     def _processor(
         self,
         audio_format: Format,
-        options: StreamOptions | None = None,
+        options: StreamOptions,
         *,
         open_denoiser: OpenDenoiser = Denoiser._processor,
     ) -> ChainProcessor:
         """`open_denoiser` makes the processor of each `denoise` stage."""
-        options = options or StreamOptions()
         self._check_options(options)
         denoiser = self.denoiser
 
@@ -137,13 +128,14 @@ class Chain(Parent):
             assert denoiser is not None
             return open_denoiser(denoiser, audio_format, stage_options)
 
-        setting = Setting(audio_format, self._options.gpu, self._backend, open_stage)
+        setting = Setting(
+            audio_format, self._settings.options.gpu, self._settings.backend, open_stage
+        )
         parent = denoiser or self
         with parent._in_use():
             return parent._adopt(ChainProcessor(self._stages, setting, options))
 
     def _identity(self) -> list[object]:
-        """All that decides what the stages do, apart from the denoiser's weights."""
         return [(str(each), each.kind.fingerprint()) for each in self._stages]
 
     def _check_options(self, options: StreamOptions) -> None:
@@ -156,8 +148,6 @@ class Chain(Parent):
         with self._in_use(), parent._in_use():  # Closing either would free the processor.
             processor = self._processor(audio_format, options, open_denoiser=open_denoiser)
             return parent._adopt(ChainStream(processor, self))
-
-    # The next three are those of Denoiser, so that files can take either.
 
     def _offline_seconds(self, channels: int) -> float:
         return self.denoiser._offline_seconds(channels) if self.denoiser else _EFFECT_SECONDS

@@ -1,7 +1,7 @@
 """The denoiser: a model on a back end, and the streams, pools and clips that run on it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from typing import Self
 
@@ -11,6 +11,7 @@ from anr.backends.slots import Slots, SlotShape
 from anr.errors import AudioError, ModelError
 from anr.host import batch
 from anr.host.pool import Pool
+from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
 from anr.model import load
 from anr.model.constants import HOP, SAMPLE_RATE
@@ -20,15 +21,16 @@ from anr.processing import samples
 from anr.processing.options import (
     MAX_CHANNELS,
     StreamOptions,
-    backend_options,
     check_sample_rate,
     whole_number,
 )
-from anr.processing.processor import DenoiserProcessor, Format
+from anr.processing.processor import DenoiserProcessor, Format, Processor
 from anr.processing.samples import Samples
 from anr.resource import Parent, Succession
 
 MAX_POOL_CAPACITY = 1 << 20
+
+OpenDenoiser = Callable[["Denoiser", Format, StreamOptions], Processor]
 
 
 class Denoiser(Parent):
@@ -52,36 +54,20 @@ class Denoiser(Parent):
         precision: str = "fp32",
         threads: int | None = None,
     ) -> None:
-        self._open(None, model, backend, gpu, precision, threads)
+        self._open(None, DenoiserSettings.checked(model, backend, gpu, precision, threads))
 
     @classmethod
-    def _for_job(
-        cls,
-        seconds: float | None,
-        model: ModelName | None = None,
-        backend: str = "auto",
-        gpu: int = 0,
-        precision: str = "fp32",
-        threads: int | None = None,
-    ) -> Self:
+    def _for_job(cls, seconds: float | None, settings: DenoiserSettings) -> Self:
         """A denoiser for which `auto` weighs start-up time against that much mono audio."""
         denoiser = cls.__new__(cls)
-        denoiser._open(seconds, model, backend, gpu, precision, threads)
+        denoiser._open(seconds, settings)
         return denoiser
 
-    def _open(
-        self,
-        job_seconds: float | None,
-        model: ModelName | None,
-        backend: str,
-        gpu: int,
-        precision: str,
-        threads: int | None,
-    ) -> None:
+    def _open(self, job_seconds: float | None, settings: DenoiserSettings) -> None:
         super().__init__()
-        backend = select.check_name(backend)
-        self._options = backend_options(gpu, precision, threads)
-        name = load.model_name(model)
+        self._settings = settings
+        backend, self._options = settings.backend, settings.options
+        name = load.model_name(settings.model)
         # The model it was opened with, and the one it runs now. The spectral denoiser has none.
         self._base = self._model = None if name == load.SPECTRAL else load.load(name)
         self._passed_over: dict[str, str] = {}
@@ -322,5 +308,6 @@ def denoise(
     options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
     noisy = samples.checked(noisy)
     seconds = noisy.size / check_sample_rate(sample_rate)
-    with Denoiser._for_job(seconds, model, backend, gpu, precision, threads) as denoiser:
+    settings = DenoiserSettings.checked(model, backend, gpu, precision, threads)
+    with Denoiser._for_job(seconds, settings) as denoiser:
         return denoiser._denoise_clips([noisy], sample_rate, options)[0]

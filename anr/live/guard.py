@@ -10,6 +10,7 @@ from anr.backends.base import Backend
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError
 from anr.host.denoiser import Denoiser
+from anr.host.runner import Runner
 from anr.model.load import Model
 from anr.native import ffi, lib
 
@@ -20,7 +21,8 @@ class GuardedSlots(Slots):
     """A denoiser's slots, behind native/live/guarded_slots.hpp."""
 
     def __init__(self, denoiser: Denoiser, channels: int, silence: bool) -> None:
-        inner = self._inner = denoiser._open_slots(SlotShape(channels))
+        self.runner = Runner(denoiser)
+        inner = self._inner = self.runner.open_slots(SlotShape(channels))
         super().__init__(inner.shape, inner.delay, inner.sample_rate, inner.hop)
         self.denoiser = denoiser
         self.backend = denoiser.backend
@@ -50,7 +52,7 @@ class GuardedSlots(Slots):
         It does not take the denoiser's lock, which a swap on a hung GPU may hold for good.
         """
         with self._in_use():
-            fault, model = self.state().fault, self.denoiser._model
+            fault, model = self.state().fault, self.runner.model
             if fault != lib.SHIM_GUARD_HEALTHY:
                 self._move_to_cpu(model, failed=fault == lib.SHIM_GUARD_FAILED)
             elif model and self._cpu_model and model is not self._cpu_model:
@@ -67,6 +69,6 @@ class GuardedSlots(Slots):
         self.backend = "cpu"
 
     def _open_cpu(self, model: Model) -> Backend:
-        cpu = select.open_named("cpu", model, self.denoiser._options)
+        cpu = select.open_named("cpu", model, self.runner.settings.options)
         self._cpu_model = model
         return self._cpu_backend.enter_context(cpu)

@@ -7,6 +7,7 @@ from anr.errors import UsageError
 from anr.host.chain import Chain
 from anr.host.chain_processor import ChainProcessor
 from anr.host.denoiser import Denoiser
+from anr.host.runner import Runner
 from anr.host.stream import Adjustable
 from anr.live.devices import Choice
 from anr.live.pipeline import Pipeline
@@ -88,9 +89,9 @@ class Live(Adjustable):
                 self._options = self._pipeline.processor.options
             self._supervisor = Supervisor(route, self._pipeline, mic)
             self._cleanup.callback(self._supervisor.stop)
-            chain._adopt(self)
+            Runner(chain).adopt(self)
             for guard in self._pipeline.guards:
-                guard.denoiser._adopt(self)
+                guard.runner.adopt(self)
             # At exit this must come before sounddevice's own handler, which ends PortAudio.
             self._cleanup.callback(atexit.unregister, atexit.register(self._finalizer))
             self._supervisor.start()

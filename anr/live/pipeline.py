@@ -10,6 +10,7 @@ import numpy as np
 from anr import native
 from anr.host.chain import Chain
 from anr.host.denoiser import Denoiser
+from anr.host.runner import Runner
 from anr.live.guard import GuardedSlots
 from anr.live.settings import LiveOptions
 from anr.model.constants import HOP, SAMPLE_RATE
@@ -45,9 +46,7 @@ class Pipeline(Resource):
         self.options = options
         self.guards: list[GuardedSlots] = []
         self.processor = self._cleanup.enter_context(
-            source._processor(audio_format, stream_options, open_denoiser=self._open_denoiser)
-            if isinstance(source, Chain)
-            else self._open_denoiser(source, audio_format, stream_options)
+            Runner(source).processor(audio_format, stream_options, self._open_denoiser)
         )
         kept = KEPT_SECONDS * audio_format.sample_rate * audio_format.channels
         monitor = native.created(lib.shim_monitor_create(kept if options.keep_audio else 0))

@@ -7,17 +7,13 @@ from typing import TypeGuard
 
 import numpy as np
 
-from anr.backends.base import ASSURED_LANES, BackendOptions
-from anr.choices import canonical
+from anr.backends.base import ASSURED_LANES
 from anr.errors import UsageError
-from anr.system.machine import usable_cores
 
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000
 MAX_CHANNELS = ASSURED_LANES
 MAX_BLOCK_SIZE = 1 << 20
-MAX_THREADS = 1024
-PRECISIONS = ("fp32", "fp16")
 
 USUAL_POST_FILTER = 0.02
 
@@ -57,17 +53,6 @@ class StreamOptions:
     @property
     def post_filter_strength(self) -> float:
         return USUAL_POST_FILTER if self.post_filter is True else float(self.post_filter)
-
-
-def backend_options(gpu: int, precision: str, threads: int | None) -> BackendOptions:
-    precision = canonical(precision, PRECISIONS)
-    if precision not in PRECISIONS:
-        raise UsageError(f"precision must be {' or '.join(PRECISIONS)}, not {precision!r}")
-    return BackendOptions(
-        whole_number("gpu", gpu, 0, 1023),
-        precision,
-        usable_cores() if threads is None else whole_number("threads", threads, 1, MAX_THREADS),
-    )
 
 
 def check_sample_rate(sample_rate: object) -> int:

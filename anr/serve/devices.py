@@ -10,6 +10,7 @@ from anr.backends import select
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError, UsageError
 from anr.host.denoiser import Denoiser
+from anr.host.runner import Runner
 from anr.model import load
 from anr.processing.options import whole_number
 from anr.serve.settings import MAX_STREAMS
@@ -92,7 +93,7 @@ def _gpu_indices(gpus: str) -> Sequence[int]:
 
 
 def _cpu_pool(denoiser: Denoiser, streams: int, threads: int, spare: bool = False) -> DevicePool:
-    slots = denoiser._open_slots(SlotShape(streams, threads=threads))
+    slots = Runner(denoiser).open_slots(SlotShape(streams, threads=threads))
     return DevicePool("cpu", slots, _described(denoiser), spare=spare, owner=denoiser)
 
 
@@ -112,7 +113,7 @@ def _largest_slots(denoiser: Denoiser, streams: int) -> Slots:
     """Only the back end knows how much memory a stream takes, so halve until they fit."""
     while True:
         try:
-            return denoiser._open_slots(SlotShape(streams))
+            return Runner(denoiser).open_slots(SlotShape(streams))
         except BackendError:
             if streams <= 64:
                 raise

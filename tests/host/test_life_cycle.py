@@ -13,6 +13,7 @@ import pytest
 
 import anr
 from anr.host import chain
+from anr.host.settings import DenoiserSettings
 from anr.system.machine import usable_cores
 from tests.support import backends
 from tests.support.signals import speech_like
@@ -165,7 +166,7 @@ def test_auto_says_why_it_passed_over_each_faster_back_end():
 
 
 def test_auto_does_not_start_a_gpu_for_a_short_job():
-    with anr.Denoiser._for_job(3.0) as denoiser:
+    with anr.Denoiser._for_job(3.0, DenoiserSettings.checked()) as denoiser:
         assert denoiser.backend == "cpu"
         assert "before a GPU has started" in denoiser.passed_over["cuda"]
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import anr
-from anr.host.denoiser import Denoiser
+from anr.host.runner import Runner
+from anr.processing.options import StreamOptions
 from anr.processing.processor import Format
 from tests.support import backends
 from tests.support.signals import EQUAL_DB, snr, speech_like, through_stream
@@ -190,10 +191,13 @@ def test_closing_a_chain_while_another_thread_uses_its_stream_is_an_error_there(
     assert "closed" in errors[0]
 
 
+HOPS = Format.checked(48000, 1, 480)
+
+
 def test_only_chains_that_run_no_python_are_safe_on_the_audio_thread(known, python_plugins):
     def safe(plugins, backend):
         with anr.Chain(plugins, backend=backend) as chain:
-            return chain._processor(Format.checked(48000, 1, 480)).realtime_safe
+            return Runner(chain).processor(HOPS, StreamOptions()).realtime_safe
 
     assert safe(["ladspa:late_2_2", "denoise", "limiter"], "cpu")
     assert not safe(["late", "denoise"], "cpu")
@@ -203,12 +207,12 @@ def test_only_chains_that_run_no_python_are_safe_on_the_audio_thread(known, pyth
 def test_the_denoiser_of_a_chain_can_be_opened_in_another_way():
     opened = []
 
-    def open_denoiser(*arguments):
-        opened.append(Denoiser._processor(*arguments))
+    def open_denoiser(denoiser, *arguments):
+        opened.append(Runner(denoiser).processor(*arguments))
         return opened[-1]
 
     chain = anr.Chain(["denoise", "limiter"], model="spectral")
-    processor = chain._processor(Format.checked(48000, 1, 480), open_denoiser=open_denoiser)
+    processor = Runner(chain).processor(HOPS, StreamOptions(), open_denoiser)
     assert processor.latency == opened[0].latency + 240
     processor.close()
     assert opened[0].closed
