@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from tests.hosted import hosts, test_sound_servers
+from tests.export import hosts, test_sound_servers
 from tests.plugins import test_onnx
 from tests.support.command import ANR
 from tests.support.data import ROOT
@@ -25,13 +25,13 @@ FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 NOT_RUN = {
     r"^pip install|^tools/anr": "installs packages",
     r"^tools/test|^pytest": "runs these tests",
-    r"^tools/(measure-|serve_load)|tests\.hosted\.fuzzing": "takes minutes",
+    r"^tools/(measure-|serve_load)|tests\.export\.fuzzing": "takes minutes",
     r"^systemctl": "needs a user's session",
     r"--backend (cuda|tensorrt)|--gpu": "needs a GPU",
     r"--ray|^import ray": "starts a cluster; tests/files/test_ray.py has one",
     r"^anr serve\s*(#|$)": "takes a fixed port; the client's example gets a server on a free one",
     r"^# tremolo\.py|Chain\.load\(": "tests/plugins runs it from the page",
-    r"module-ladspa-sink": "tests/hosted/test_sound_servers.py runs it from the page",
+    r"module-ladspa-sink": "tests/export/test_sound_servers.py runs it from the page",
 }
 
 # Of two equal options the last counts, so this cuts short what would run long or for ever.

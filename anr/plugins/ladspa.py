@@ -12,8 +12,8 @@ from anr.choices import canonical
 from anr.errors import PluginError, UsageError
 from anr.native import ffi, lib
 from anr.plugins import scan
-from anr.plugins.hosted import Control, HostedKind, optional_text
 from anr.plugins.parameter import Parameter, distinct_names, slug
+from anr.plugins.ports import Control, KindWithPorts, optional_text
 from anr.plugins.scan import Broken
 
 _MOST_PLUGINS = 4096
@@ -23,7 +23,7 @@ _RATES = (48_000, 96_000)
 
 
 @dataclass
-class Ladspa(HostedKind):
+class Ladspa(KindWithPorts):
     standard = "ladspa"
 
     label: str

@@ -10,9 +10,9 @@ from anr import native
 from anr.errors import PluginError, UsageError
 from anr.native import lib
 from anr.plugins import lilv, scan
-from anr.plugins.hosted import Control, HostedKind
 from anr.plugins.lilv import CORE
 from anr.plugins.parameter import Parameter, distinct_names, slug
+from anr.plugins.ports import Control, KindWithPorts
 from anr.plugins.scan import Broken
 
 _EXTENSIONS = "http://lv2plug.in/ns/ext/"
@@ -22,7 +22,7 @@ _ALWAYS_MET = [f"{CORE}{name}" for name in ("isLive", "inPlaceBroken", "hardRTCa
 
 
 @dataclass
-class Lv2(HostedKind):
+class Lv2(KindWithPorts):
     standard = "lv2"
 
     uri: str

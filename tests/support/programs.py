@@ -50,8 +50,8 @@ FUZZER = Flavour(
     (
         "-fsanitize=fuzzer-no-link,address,undefined",
         *_STRICT,
-        f"-fsanitize-ignorelist={ROOT / 'tests/hosted/kernels.ignorelist'}",
-        f"-fsanitize-coverage-ignorelist={ROOT / 'tests/hosted/kernels.ignorelist'}",
+        f"-fsanitize-ignorelist={ROOT / 'tests/export/kernels.ignorelist'}",
+        f"-fsanitize-coverage-ignorelist={ROOT / 'tests/export/kernels.ignorelist'}",
     ),
     link_flags=("-fsanitize=fuzzer",),
 )

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from tests.hosted import hosts
-from tests.hosted.hosts import LATENCY, call
+from tests.export import hosts
+from tests.export.hosts import LATENCY, call
 from tests.support import data
 from tests.support.signals import snr, speech_like, through_stream
 

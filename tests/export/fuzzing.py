@@ -1,6 +1,6 @@
 """Builds and seeds the plan fuzzer. To fuzz at length:
 
-python -m tests.hosted.fuzzing FOLDER -max_total_time=600
+python -m tests.export.fuzzing FOLDER -max_total_time=600
 """
 
 import os

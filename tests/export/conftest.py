@@ -1,7 +1,7 @@
 import pytest
 
 from anr.export import plugins
-from tests.hosted.hosts import SMALL_PLAN
+from tests.export.hosts import SMALL_PLAN
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hosted import fuzzing
+from tests.export import fuzzing
 from tests.support.programs import FUZZER
 
 

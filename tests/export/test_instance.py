@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from anr.model import plan_file
 from tests.cpu import plans
-from tests.hosted.hosts import LATENCY, SMALL_PLAN, call
-from tests.hosted.ladspa import Plugin
+from tests.export.hosts import LATENCY, SMALL_PLAN, call
+from tests.export.ladspa import Plugin
 from tests.support.signals import speech_like
 
 NOISY = speech_like(0.5).reshape(2, -1)

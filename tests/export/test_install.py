@@ -5,9 +5,9 @@ import resource
 
 import pytest
 
-from tests.hosted import hosts
-from tests.hosted.hosts import SMALL_PLAN, call
-from tests.hosted.ladspa import Plugin
+from tests.export import hosts
+from tests.export.hosts import SMALL_PLAN, call
+from tests.export.ladspa import Plugin
 from tests.support.command import run_anr
 from tests.support.data import dfn3_archive
 from tests.support.signals import speech_like

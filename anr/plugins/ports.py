@@ -47,7 +47,7 @@ class Control:
 
 
 @dataclass
-class HostedKind(Kind):
+class KindWithPorts(Kind):
     name: str
     summary: str
     maker: str

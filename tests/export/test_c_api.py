@@ -12,7 +12,7 @@ import pytest
 from anr.export import c_library
 from anr.native import LIBRARY_DIR
 from anr.processing import options
-from tests.hosted.hosts import LATENCY, SMALL_PLAN, call
+from tests.export.hosts import LATENCY, SMALL_PLAN, call
 from tests.support import data
 from tests.support.signals import snr, speech_like
 

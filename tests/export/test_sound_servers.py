@@ -14,7 +14,7 @@ import pytest
 import soundfile
 
 from anr.export import plugins
-from tests.hosted import hosts
+from tests.export import hosts
 from tests.support import data
 from tests.support.signals import snr
 
@@ -75,7 +75,7 @@ def microphone(tmp_path, monkeypatch):
 
 
 def test_pulseaudio_runs_the_documented_sink(installed, tmp_path):
-    manual = (data.ROOT / "docs/hosted.md").read_text()
+    manual = (data.ROOT / "docs/export.md").read_text()
     commands = manual.partition("## PulseAudio")[2].split("```")[1].removeprefix("sh")
     (tmp_path / ".ladspa").symlink_to(installed)
     script = f"{commands}{PLAY_AND_RECORD} anr_denoised speaker.monitor"
