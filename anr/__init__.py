@@ -15,7 +15,7 @@ from anr.errors import (
     UsageError,
 )
 
-TYPE_CHECKING = False  # Importing typing would prolong the start, when Ctrl-C is a traceback.
+TYPE_CHECKING = False  # Importing typing would delay the command's Ctrl-C handler.
 if TYPE_CHECKING:
     from anr.files.single import denoise_file
     from anr.host.chain import Chain

@@ -23,7 +23,7 @@ _ENTRY_NAME = "*-" + "[0-9a-f]" * 32
 
 
 def directory() -> Path:
-    """The root of the cache. Downloads live in its `models` folder, built entries in `built`."""
+    """The root of the cache. Downloads go into its `models` folder, and entries into `built`."""
     if chosen := os.environ.get("ANR_CACHE_DIR"):
         return Path(os.path.expanduser(chosen))
     import platformdirs
@@ -40,14 +40,14 @@ def entry(kind: str, *key: object) -> Path:
 
 
 def entries() -> list[Path]:
-    """Every built entry that is there."""
+    """The paths of all the entries in the cache."""
     return sorted((directory() / "built").glob(_ENTRY_NAME))
 
 
 def sweep(folder: Path, name: str = _ENTRY_NAME) -> None:
-    """Remove the locks of files with such a name, and what killed writers left of such files.
+    """Remove the locks and half-written copies of the files that match the pattern `name`.
 
-    A process that is making one just now loses only its place in the cache.
+    A process that is writing such a file right now goes on, but its result is not cached.
     """
     for lock in folder.glob(f".{name}.lock"):
         with suppress(OSError):

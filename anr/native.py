@@ -25,10 +25,15 @@ def text(pointer: Pointer) -> str:
     return str(ffi.string(pointer), "utf-8", "replace")
 
 
+def last_error() -> str:
+    """Why this thread's last call to the shim failed."""
+    return text(lib.shim_last_error())
+
+
 def created(handle: Pointer, error: type[Error] = Error) -> Pointer:
     """Pass on a handle that the shim has just made, or raise the reason why it made none."""
     if handle == ffi.NULL:
-        raise error(text(lib.shim_last_error()))
+        raise error(last_error())
     return handle
 
 

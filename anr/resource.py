@@ -19,7 +19,7 @@ class Resource:
     """
 
     _known_as = ""
-    """What messages call it, if not by its class."""
+    """The name that messages use for it. The default is its class's name."""
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
@@ -94,7 +94,7 @@ def _close_newest_first(children: "weakref.WeakKeyDictionary[Resource, None]") -
 
 
 class Succession:
-    """Things that replace each other while in use, of which the newest is the current one.
+    """Holds resources that replace each other while in use. The newest is the current one.
 
     Add the new one, switch to it, then close the former. If Ctrl-C comes between those steps,
     whichever is in use is still open.
@@ -116,7 +116,7 @@ class Succession:
 
 
 class _Use:
-    """Holds a resource's lock while it is known to be open. A class, as generators are slower."""
+    """Locks a resource and checks that it is open. A @contextmanager would be slower."""
 
     __slots__ = ("_resource",)
 

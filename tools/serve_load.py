@@ -40,7 +40,7 @@ from anr.system.machine import usable_cores
 
 TARGET_MS = 20
 LATE_MS = 10
-"""A generator whose p99 lateness is more did not offer the load evenly."""
+"""A generator whose 99th-percentile lateness is above this did not offer an even load."""
 SATURATED = 85
 MAX_CALLS = 20_000
 MAX_SECONDS = 3600

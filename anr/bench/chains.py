@@ -16,7 +16,7 @@ from anr.native import Floats
 
 
 def run(mode: Mode, stages: Chain, denoiser: Denoiser, sizes: Sizes) -> Iterator[Result]:
-    """The SNR is reported and not enforced: a gate or a plugin may magnify any difference."""
+    """The SNR is reported but has no bound, as a gate or a plugin may magnify any difference."""
     name = f"{denoiser.backend} + chain"
     backend = "auto" if denoiser.model == SPECTRAL else "reference"
     options = Runner(denoiser).settings.options

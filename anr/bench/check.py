@@ -1,4 +1,4 @@
-"""Compares a benchmark's output with the reference, so that a fast wrong result is no result."""
+"""Compares a benchmark's output with the reference, and refuses a figure for wrong output."""
 
 from anr.bench.signals import snr
 from anr.errors import BackendError
@@ -13,7 +13,7 @@ CHECKED_HOPS = 60
 _FP32_DB = {"reference": 100, "cpu": 100, "cuda": 90}
 _REDUCED_PRECISION_DB = 55
 _EXACT_DB = 200.0
-"""Stands for an infinite SNR, which JSON cannot hold."""
+"""This is reported for an infinite SNR, which JSON cannot hold."""
 
 
 def finite_snr(expected: Floats, actual: Floats) -> float:
@@ -21,7 +21,7 @@ def finite_snr(expected: Floats, actual: Floats) -> float:
 
 
 def checked_snr(denoiser: Denoiser, noisy: Floats, clean: Floats) -> float | None:
-    """The SNR of `clean`, aligned with `noisy`, against the reference. None if there is none."""
+    """The SNR of `clean` against the reference's result for `noisy`, or None without a model."""
     if denoiser.model == SPECTRAL:
         return None
     frames = min(CHECKED_HOPS * HOP, len(clean))

@@ -23,17 +23,17 @@ def measure_recording(denoiser: Denoiser, seconds: float) -> Files:
 
 
 def measure_clips(denoiser: Denoiser, count: int) -> Files:
-    """Clips of 2 to 30 s."""
+    """Measure a batch of clips that last from 2 to 30 s each."""
     lengths = np.random.default_rng(0).integers(2 * SAMPLE_RATE, 30 * SAMPLE_RATE, count).tolist()
     return _measure(denoiser, [looped_speech(frames, start=frames) for frames in lengths])
 
 
 def median_run(work: Callable[[], _Result]) -> tuple[_Result, float]:
-    """The result, and the median seconds of a few runs after one that opens the buffers."""
+    """Run `work` once to warm up and then a few times. Returns its result and median seconds."""
     result = work()
     times = []
     for _ in range(_RUNS):
-        del result  # Freeing the last result is no part of the next run.
+        del result  # Freeing the last result must not be timed.
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)

@@ -26,7 +26,7 @@ BACK_TO_BACK, PACED, FROM_PYTHON = "back to back", "paced", "from Python"
 _FORMAT = Format.checked(SAMPLE_RATE, 1, HOP)
 _WARM_UP_HOPS = 50
 _HOPS_A_CALL = 100
-"""Native timing returns this often, so that Ctrl-C gets through."""
+"""The native timing loop returns to Python this often, so that Ctrl-C is handled."""
 
 Times = NDArray[np.int64]
 Check = Callable[[Floats, Floats], float | None]

@@ -15,7 +15,7 @@ _OTHER_COLOUR = "#9a9a9a"
 
 
 def check_can_plot(path: Path) -> None:
-    """Raise now what would otherwise be raised only after the measurements."""
+    """Refuse a chart that cannot be drawn, before the measurements take their time."""
     if _format(path) not in _FORMATS:
         raise UsageError(f"a chart's name must end in .{', .'.join(_FORMATS)}, unlike {path}")
     if not path.parent.is_dir():

@@ -33,7 +33,7 @@ _MAX_DB = 150.0
 
 
 def score(clean: _Signal, other: _Signal, sample_rate: int) -> Scores:
-    """The mean over the channels of two aligned arrays of one shape."""
+    """Score two aligned arrays of one shape, channel by channel, and return the mean."""
     channels = zip(np.atleast_2d(clean.T), np.atleast_2d(other.T), strict=True)
     return mean(_score_mono(c.astype(float), o.astype(float), sample_rate) for c, o in channels)
 
@@ -74,7 +74,7 @@ def _pesq(clean: _Signal, other: _Signal) -> float | None:
 
 def _stoi(clean: _Signal, other: _Signal) -> float | None:
     with warnings.catch_warnings():
-        warnings.simplefilter("error", RuntimeWarning)  # How pystoi reports too little speech.
+        warnings.simplefilter("error", RuntimeWarning)  # pystoi warns of too little speech.
         try:
             return float(pystoi.stoi(clean, other, _RATE))
         except RuntimeWarning:

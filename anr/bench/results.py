@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 HOP_NS = 10_000_000
-"""A hop's length, and so its deadline."""
+"""A hop lasts this long, so it must be processed within this time."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Latency:
 
 @dataclass(frozen=True)
 class Start:
-    """From the start of a process to its first hop, with an empty cache and with a full one."""
+    """The time from the start of a process to its first hop, with an empty and a full cache."""
 
     mode: ClassVar[str] = "start"
 

@@ -39,7 +39,7 @@ def _loop() -> Floats:
 
 
 def snr(reference: NDArray[Any], other: NDArray[Any]) -> float:
-    """In dB: the energy of `reference` over that of the difference."""
+    """The energy of `reference` over that of the difference between the two, in dB."""
     if reference.shape != other.shape:
         raise ValueError(f"the shapes {reference.shape} and {other.shape} differ")
     wide = reference.astype(np.result_type(reference, np.float64))

@@ -25,7 +25,7 @@ def measure_start(denoiser: Denoiser, gpu: int) -> Start:
     options = {name: getattr(denoiser, name) for name in ("model", "backend", "precision")}
     command = python_command(_FIRST_HOP, json.dumps(options | {"gpu": gpu}))
     with tempfile.TemporaryDirectory() as empty_cache:
-        # Only what is built starts cold; downloading is no part of the figure.
+        # The empty cache keeps the downloaded models, so that no download is timed.
         Path(empty_cache, "models").symlink_to(cache.directory().absolute() / "models")
         environment = os.environ | {"ANR_CACHE_DIR": empty_cache, "ANR_OFFLINE": "1"}
         cold, warm = (_seconds_to_first_line(command, environment) for _ in range(2))

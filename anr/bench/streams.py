@@ -20,7 +20,7 @@ _DISTINCT_HOPS = 400
 
 
 def find_most_streams(denoiser: Denoiser, first_guess: int) -> Streams:
-    """The largest pool tried that fitted and kept up, or the smallest one if none did."""
+    """The largest pool tried that fitted in memory and kept up, or else the smallest one tried."""
     trials: list[Streams] = []
     count: int | None = first_guess
     too_large = MAX_POOL_CAPACITY + 1
@@ -44,7 +44,7 @@ def _next_count(trials: list[Streams], too_large: int) -> int | None:
     too_many = min([too_large, *(t.streams for t in trials if not t.keeps_up)])
     last = trials[-1]
     ms_a_stream = last.p50_ms / last.streams
-    if len(trials) > 1:  # Two trials tell the cost of a stream from the fixed cost of a step.
+    if len(trials) > 1:  # Two trials separate the cost of a stream from a step's fixed cost.
         slope = (last.p50_ms - trials[-2].p50_ms) / (last.streams - trials[-2].streams)
         ms_a_stream = min(max(slope, ms_a_stream / 8), ms_a_stream)
     count = min(last.streams + (_AIM_MS - last.p99_ms) / ms_a_stream, 8 * last.streams)
@@ -77,6 +77,6 @@ def measure_pool(denoiser: Denoiser, streams: int) -> Streams:
 
 
 def _two_digits(value: float) -> int:
-    """Rounded down to two significant digits, and at least 1."""
+    """The value rounded down to two significant digits, but at least 1."""
     unit = 10 ** max(0, math.floor(math.log10(max(value, 1))) - 1)
     return max(1, int(value // unit * unit))

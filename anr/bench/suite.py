@@ -22,7 +22,7 @@ class Sizes:
     seconds: float
     clips: int
     streams: int
-    """Where the search for the most streams starts."""
+    """The search for the most streams starts with this many."""
 
 
 _GPU_SIZES = Sizes(hops=10_000, paced_hops=500, seconds=3600, clips=512, streams=8192)

@@ -1,6 +1,5 @@
 """`anr bench`."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from anr.system.files import write_atomically
 
 JSON_VERSION = 1
 
-_MOST = 1 << 20
+_MAX_COUNT = 1 << 20
 
 
 def command(
@@ -45,7 +44,7 @@ def command(
     plugins: options.Plugins = None,
     chain_file: options.ChainFile = None,
     hops: Annotated[
-        int | None, Option(min=1, max=_MOST, metavar="N", help="latency: hops in each run.")
+        int | None, Option(min=1, max=_MAX_COUNT, metavar="N", help="latency: hops in each run.")
     ] = None,
     seconds: Annotated[
         int | None, Option(min=1, max=6 * 3600, metavar="S", help="files: the recording's length.")
@@ -55,7 +54,7 @@ def command(
     ] = None,
     streams: Annotated[
         int | None,
-        Option(min=1, max=_MOST, metavar="N", help="streams: time this many, with no search."),
+        Option(min=1, max=_MAX_COUNT, metavar="N", help="streams: time this many, with no search."),
     ] = None,
     as_json: options.Json = False,
     chart: Annotated[
@@ -87,19 +86,16 @@ def command(
     if Mode.LATENCY in modes:
         results += latency.measure_host(hops or 2000, min(hops or 100, 100))
 
-    if as_json:
-        report = {
-            "version": JSON_VERSION,
-            "model": model_name(model),
-            "precision": precision,
-            "threads": threads,
-            **({"chain": chain.plugins} if chain else {}),
-            "machine": describe_machine() | {"devices": devices},
-            "results": [{"mode": result.mode, **asdict(result)} for result in results],
-        }
-        print(json.dumps(report, indent=2))
-    else:
-        print(table.tables(results))
+    report = {
+        "version": JSON_VERSION,
+        "model": model_name(model),
+        "precision": precision,
+        "threads": threads,
+        **({"chain": chain.plugins} if chain else {}),
+        "machine": describe_machine() | {"devices": devices},
+        "results": [{"mode": result.mode, **asdict(result)} for result in results],
+    }
+    console.show(report, table.tables(results), as_json)
     if chart:
         title = f"anr on {next(iter(devices.values()))}, {precision}"
         try:
@@ -111,7 +107,7 @@ def command(
 def _denoisers(
     names: list[str] | None, model: str | None, gpu: int, precision: str, threads: int | None
 ) -> Iterator[Denoiser]:
-    """One open denoiser at a time. Only a back end that the user did not name may be left out."""
+    """Open each back end in turn. One that fails is skipped, unless the user named it."""
     for name in names or []:
         select.check_name(name)
     for name in names or (*select.GPU_NAMES, "cpu"):

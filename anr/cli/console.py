@@ -1,6 +1,7 @@
-"""Messages for people. They go to stderr, which leaves stdout to results."""
+"""Prints results to stdout, and messages to stderr."""
 
 import errno
+import json
 import logging
 import os
 import re
@@ -15,8 +16,16 @@ _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE)
 
 
 def printable(text: str) -> str:
-    """Text from users, such as a file name, with nothing left in it that a terminal would obey."""
+    """Escape the control characters in text from users, which a terminal would otherwise obey."""
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def show(result: object, text: str, as_json: bool) -> None:
+    """Print a command's result, either as JSON or as `text`."""
+    if as_json:
+        print(json.dumps(result, indent=2))
+    elif text:
+        print(printable(text))
 
 
 def say(message: str) -> None:
@@ -29,9 +38,9 @@ def error(message: str) -> None:
 
 @contextmanager
 def delivering_results() -> Iterator[None]:
-    """A full disk under stdout is an error, and a reader that has left ends anr in silence.
+    """Report a full disk under stdout as an error, and exit quietly if its reader has gone.
 
-    Code that writes a named file reports its own failures, so those that get here are stdout's.
+    Code that writes a named file reports its own failures, so any that get here concern stdout.
     """
     try:
         try:
@@ -42,14 +51,14 @@ def delivering_results() -> Iterator[None]:
     except OSError as failure:
         if failure.errno not in _WRITE_FAILURES or failure.filename:
             raise
-        _discard(1)
+        discard(1)  # Python flushes once more as it exits, and would fail again.
         if failure.errno == errno.EPIPE:
             sys.exit(1)
         raise Error(f"cannot write standard output: {failure.strerror}") from None
 
 
 def show_log() -> None:
-    """Print the library's warnings, and with ANR_VERBOSE=1 its reasons too."""
+    """Print the library's warnings, and with ANR_VERBOSE=1 the reasons for its choices."""
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115  # It is None after `2>&-`.
     log = logging.getLogger("anr")
     log.addHandler(_Handler())
@@ -61,12 +70,12 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
             say(f"anr: {record.levelname.lower()}: {record.getMessage()}")
-        except OSError as failure:  # A call or a server outlasts its log.
+        except OSError as failure:  # Live audio and the server must go on without their log.
             if failure.errno in (errno.EPIPE, errno.EIO):
-                _discard(sys.stderr.fileno())
+                discard(sys.stderr.fileno())
 
 
-def _discard(descriptor: int) -> None:
-    """Python flushes once more as it exits, and would fail again."""
+def discard(descriptor: int) -> None:
+    """Send all that is written to the descriptor from now on to the null device."""
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), descriptor)

@@ -59,13 +59,13 @@ def command(
 
 
 def _noise_level(audio: Samples, rate: int) -> float:
-    """In dB above the rounding noise of the 16-bit samples, which is the least it can be."""
+    """The level before the first word, in dB above the rounding noise of 16-bit samples."""
     start, end = (round(seconds * rate) for seconds in _NOISE_ONLY_SECONDS)
     return float(10 * np.log10(1 + 12 * np.mean(np.square(audio[start:end], dtype=float))))
 
 
 def _save(folder: Path, stem: str, audio: Samples, rate: int) -> Path:
-    """Write under the first name that is free or holds the same already, replacing nothing."""
+    """Save under the first name that is free or has this audio already. No file is replaced."""
     wav = io.BytesIO()
     soundfile.write(wav, audio, rate, "PCM_16", format="WAV")
     data = wav.getvalue()

@@ -1,6 +1,5 @@
 """`anr devices`."""
 
-import json
 from dataclasses import asdict
 
 from anr.cli import console, options
@@ -10,14 +9,13 @@ from anr.live import devices
 def command(as_json: options.Json = False) -> None:
     """List the audio devices. `anr live` takes an index or part of a name."""
     listed = devices.listed()
-    if as_json:
-        print(json.dumps([asdict(device) for device in listed], indent=2))
-        return
     rows = [("index", "in", "out", "rate", "through", "name"), *map(_row, listed)]
     width = max(len(row[4]) for row in rows)
-    for index, inputs, outputs, rate, api, name in rows:
-        line = f"{index:>5} {inputs:>3} {outputs:>3} {rate:>6}  {api:<{width}}  {name}"
-        print(console.printable(line.replace("\n", " ")))
+    lines = [
+        f"{index:>5} {inputs:>3} {outputs:>3} {rate:>6}  {api:<{width}}  {name}".replace("\n", " ")
+        for index, inputs, outputs, rate, api, name in rows
+    ]
+    console.show([asdict(device) for device in listed], "\n".join(lines), as_json)
 
 
 def _row(device: devices.Device) -> tuple[str, ...]:

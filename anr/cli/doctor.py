@@ -1,6 +1,5 @@
 """`anr doctor`."""
 
-import json
 from dataclasses import asdict, dataclass
 
 from typer import Exit
@@ -34,13 +33,9 @@ def command(
     weights = _check_model(model)
     backends = [_check_backend(name, model, gpu, weights) for name in select.NAMES]
     findings = [weights, *backends, _check_live_audio()]
-    if as_json:
-        checks = [asdict(finding) for finding in findings]
-        print(json.dumps({"machine": describe_machine(), "checks": checks}, indent=2))
-    else:
-        for finding in findings:
-            verdict = "works" if finding.works else "no"
-            print(console.printable(f"{finding.name:<10} {verdict:<6} {finding.detail}"))
+    report = {"machine": describe_machine(), "checks": [asdict(found) for found in findings]}
+    lines = [f"{f.name:<10} {'works' if f.works else 'no':<6} {f.detail}" for f in findings]
+    console.show(report, "\n".join(lines), as_json)
     if not (weights.works and any(finding.works for finding in backends)):
         raise Exit(1)
 

@@ -1,6 +1,5 @@
 """`anr eval`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,7 +33,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Score speech before and after denoising: PESQ, STOI and SI-SDR."""
-    from anr.bench import quality  # Needs the extra, which `anr --help` must do without.
+    from anr.bench import quality  # It needs an extra, and `anr --help` must not.
 
     settings = StreamOptions(atten_limit, post_filter, link_channels, keep_quiet_speech)
     found = pairs.find(clean_dir, noisy_dir)
@@ -50,11 +49,9 @@ def command(
             before, after = (quality.score(clean, audio, rate) for audio in (noisy, denoised))
             clips.append({"name": pair.name, "before": before, "after": after})
     mean = {side: quality.mean(clip[side] for clip in clips) for side in ("before", "after")}
-    if as_json:
-        used = {"model": denoiser.model, "backend": denoiser.backend, "precision": precision}
-        print(json.dumps(used | {"clips": clips, "mean": mean}, indent=2))
-    else:
-        print(table([_row(clip) for clip in [*clips, {"name": "mean", **mean}]]))
+    used = {"model": denoiser.model, "backend": denoiser.backend, "precision": precision}
+    text = table([_row(clip) for clip in [*clips, {"name": "mean", **mean}]])
+    console.show(used | {"clips": clips, "mean": mean}, text, as_json)
 
 
 def _row(clip: dict[str, Any]) -> dict[str, object]:

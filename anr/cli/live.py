@@ -142,7 +142,7 @@ def _run(live: Live, seconds: float, recording: Recording | None, stopping: Stop
             if stopping.asked_to_suspend:
                 view.close()  # This hands the terminal back first.
                 stopping.suspend()
-                update = view.enter_context(_view(live))  # None, if it goes on in the background.
+                update = view.enter_context(_view(live))  # A background job gets no view.
 
 
 def _view(live: Live) -> AbstractContextManager[Callable[[], bool]]:
@@ -192,9 +192,8 @@ def _closed_in_time(live: Live) -> Iterator[None]:
 
 
 def _silence_libraries() -> None:
-    """ALSA, JACK and PortAudio print each hiccup, which floods a log and tears the view."""
+    """Hide what ALSA, JACK and PortAudio print, which would flood a log and garble the view."""
     if not log.isEnabledFor(logging.INFO):
         encoding = sys.stderr.encoding
         sys.stderr = open(os.dup(2), "w", 1, encoding, "backslashreplace")  # noqa: SIM115
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+        console.discard(2)

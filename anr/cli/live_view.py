@@ -19,7 +19,7 @@ from anr.live.stats import LiveStats
 from anr.system import terminal
 
 LIMITS_DB = (0, 3, 6, 9, 12, 18, 24, 30, 40, 60)
-"""The steps of the limit. Above the last there is none."""
+"""The attenuation limits that + and − step through. The step after the last is no limit."""
 
 _WIDTH = 78
 _METER_CELLS = 40

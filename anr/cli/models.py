@@ -1,6 +1,5 @@
 """`anr models`."""
 
-import json
 import os
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +20,7 @@ _NAME_HELP = "A model that `anr models` lists."
 
 @app.callback(invoke_without_command=True)
 def _list_by_default(context: Context, as_json: options.Json = False) -> None:
-    context.obj = as_json
+    context.obj = as_json  # --json may come before or after the name of a subcommand.
     if context.invoked_subcommand is None:
         list_models(context)
 
@@ -43,7 +42,7 @@ def list_models(context: Context, as_json: options.Json = False) -> None:
     lines = [f"{row['name']:<10}{row['state']:<16}{row['summary']}" for row in rows]
     lines += ["", f"default: {default}", f"cache:   {folder}"]
     result = {"models": rows, "default": default, "cache": str(folder)}
-    _show(context, as_json, result, "\n".join(lines))
+    console.show(result, "\n".join(lines), as_json or context.obj)
 
 
 @app.command()
@@ -66,7 +65,7 @@ def fetch(
     if load.SPECTRAL in names:
         console.say(f"{load.SPECTRAL} is built in, and needs no download")
     result = {"models": [_describe(entry) for entry in entries]}
-    _show(context, as_json, result, "\n".join(str(entry.path) for entry in entries))
+    console.show(result, "\n".join(str(entry.path) for entry in entries), as_json or context.obj)
 
 
 @app.command()
@@ -77,7 +76,9 @@ def where(
 ) -> None:
     """Print the cache folder, or the place of a model's archive in it."""
     path = cache.directory() if name is None else _entry(name).path
-    _show(context, as_json, {"path": str(path), "exists": os.path.exists(path)}, str(path))
+    console.show(
+        {"path": str(path), "exists": os.path.exists(path)}, str(path), as_json or context.obj
+    )
 
 
 @app.command()
@@ -115,7 +116,9 @@ def build(
             runner = Runner(denoiser)
             runner.open_slots(runner.clip_shape(clips)).close()
         result = {"model": denoiser.model, "backend": denoiser.backend, "device": denoiser.device}
-    _show(context, as_json, result, "{model} is ready on {backend}: {device}".format_map(result))
+    console.show(
+        result, "{model} is ready on {backend}: {device}".format_map(result), as_json or context.obj
+    )
 
 
 @app.command()
@@ -134,7 +137,7 @@ def pack(
         write_atomically(output, packed)
     except OSError as error:
         raise Error(f"cannot write {output}: {error.strerror}") from None
-    _show(context, as_json, {"path": str(output), "size": len(packed)}, str(output))
+    console.show({"path": str(output), "size": len(packed)}, str(output), as_json or context.obj)
 
 
 @app.command()
@@ -144,7 +147,7 @@ def clean(
     as_json: options.Json = False,
 ) -> None:
     """Remove cached plans, engines and kernels. They are made again when needed."""
-    # Only what anr names is removed, as ANR_CACHE_DIR may be a folder that holds other things too.
+    # Only files with anr's own names are removed, as ANR_CACHE_DIR may hold other things too.
     paths = cache.entries()
     cache.sweep(cache.directory() / "built")
     for entry in registry.entries().values() if everything else ():
@@ -153,11 +156,11 @@ def clean(
     sizes = [size for path in paths if (size := _remove(path)) is not None]
     files = "1 file" if len(sizes) == 1 else f"{len(sizes)} files"
     text = f"removed {files}, {sum(sizes) / 1e6:.1f} MB, from {cache.directory()}"
-    _show(context, as_json, {"files": len(sizes), "bytes": sum(sizes)}, text)
+    console.show({"files": len(sizes), "bytes": sum(sizes)}, text, as_json or context.obj)
 
 
 def _remove(path: Path) -> int | None:
-    """The size of the file that was there, if any."""
+    """Remove a file and return its size, or None if there was none."""
     try:
         size = path.lstat().st_size
         path.unlink()
@@ -180,11 +183,3 @@ def _entry(name: str) -> registry.Entry:
 def _describe(entry: registry.Entry) -> dict[str, object]:
     state = "downloaded" if entry.downloaded else "not downloaded"
     return vars(entry) | {"state": state, "path": str(entry.path)}
-
-
-def _show(context: Context, as_json: bool, result: object, text: str) -> None:
-    """--json counts both before and after the subcommand."""
-    if as_json or context.obj:
-        print(json.dumps(result, indent=2))
-    elif text:
-        print(console.printable(text))

@@ -1,6 +1,5 @@
 """`anr plugins`."""
 
-import json
 import math
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Context, Typer
 
 from anr.bench.table import table
-from anr.cli import console, options, plugins_install
+from anr.cli import console, options, plugins_export
+from anr.cli.plugins_export import JSON_VERSION
 from anr.host import chain_file
 from anr.host.chain import Chain
 from anr.plugins import catalog
@@ -17,12 +17,10 @@ from anr.plugins.parameter import Parameter, valid_values
 from anr.plugins.scan import Broken
 from anr.plugins.stage import split
 
-JSON_VERSION = 1
-
 app = Typer(
     help="List the plugins that a chain can have, or install anr as one.", rich_markup_mode=None
 )
-app.add_typer(plugins_install.app)
+app.add_typer(plugins_export.app)
 
 
 @app.callback(invoke_without_command=True)
@@ -103,7 +101,4 @@ def _finite(value: object) -> object:
 
 
 def _show(context: Context, as_json: bool, result: dict[str, Any], lines: list[str]) -> None:
-    if as_json or context.obj:
-        print(json.dumps({"version": JSON_VERSION, **result}, indent=2))
-    else:
-        print(console.printable("\n".join(lines)))
+    console.show({"version": JSON_VERSION, **result}, "\n".join(lines), as_json or context.obj)

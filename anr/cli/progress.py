@@ -10,13 +10,13 @@ from anr.cli import console
 if TYPE_CHECKING:
     import rich.progress
 
-_PATIENCE_SECONDS = 0.25
-"""Shorter work gets no bar, and so does not pay for importing rich."""
+_DELAY_SECONDS = 0.25
+"""The bar appears after this time, so that short work does not have to import rich."""
 _LOG_EVERY_SECONDS = 30.0
 
 
 class ProgressBar:
-    """May be updated from any thread. With no terminal it is silent, or logs a line at times."""
+    """Any thread may update it. Without a terminal it is silent, unless `logs` asks for lines."""
 
     def __init__(self, logs: bool = False) -> None:
         self._on_terminal, self._logs = sys.stderr.isatty(), logs
@@ -30,11 +30,11 @@ class ProgressBar:
         now = time.monotonic()
         elapsed = now - self._started
         with self._lock:
-            # The pace is taken from the first update on, which leaves start-up out of it.
+            # The speed is measured from the first update on, so that start-up does not count.
             self._first = since, base = self._first or (now, share or 0)
-            if share and share > base and now - since > _PATIENCE_SECONDS:
+            if share and share > base and now - since > _DELAY_SECONDS:
                 text += f", {clock((now - since) * (1 - share) / (share - base))} left"
-            if self._on_terminal and elapsed > _PATIENCE_SECONDS:
+            if self._on_terminal and elapsed > _DELAY_SECONDS:
                 self._bar = bar = self._bar or _start_bar()
                 total = None if share is None else 1
                 bar.update(bar.task_ids[0], completed=share or 0, total=total, description=text)

@@ -14,7 +14,7 @@ from anr.serve.protocol import DEFAULT_PORT, PATH
 from anr.serve.settings import MAX_WORKERS, Access, Limits
 from anr.system.machine import usable_cores
 
-_MOST_USUAL_WORKERS = 16
+_MAX_DEFAULT_WORKERS = 16
 
 
 def command(
@@ -104,7 +104,7 @@ def command(
     threads = max(1, cores - workers_on_cpu) if threads is None else threads
     with listen(host, port, access) as listener:
         pools = open_pools(model, backend, gpu, precision, threads, max_streams)
-        workers_on_gpu = workers or min(max(1, cores * 5 // 8), _MOST_USUAL_WORKERS)
+        workers_on_gpu = workers or min(max(1, cores * 5 // 8), _MAX_DEFAULT_WORKERS)
         server = Server(
             listener,
             pools,

@@ -15,7 +15,7 @@ from anr.model.constants import SAMPLE_RATE
 from anr.model.load import ModelName
 from anr.plugins import stage
 from anr.plugins.builtin import DENOISE
-from anr.plugins.kind import Setting
+from anr.plugins.kind import StageContext
 from anr.processing import samples
 from anr.processing.options import StreamOptions
 from anr.processing.processor import Format, Processor
@@ -128,12 +128,12 @@ class Chain(Parent):
             assert denoiser is not None
             return open_denoiser(denoiser, audio_format, stage_options)
 
-        setting = Setting(
+        context = StageContext(
             audio_format, self._settings.options.gpu, self._settings.backend, open_stage
         )
         parent = denoiser or self
         with parent._in_use():
-            return parent._adopt(ChainProcessor(self._stages, setting, options))
+            return parent._adopt(ChainProcessor(self._stages, context, options))
 
     def _identity(self) -> list[object]:
         return [(str(each), each.kind.fingerprint()) for each in self._stages]

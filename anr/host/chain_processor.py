@@ -9,7 +9,7 @@ from anr.host.stream import Stream
 from anr.native import lib
 from anr.plugins import parameter
 from anr.plugins.builtin import DENOISE
-from anr.plugins.kind import Setting
+from anr.plugins.kind import StageContext
 from anr.plugins.stage import BYPASS, Stage, at
 from anr.processing.options import StreamOptions
 from anr.processing.processor import Processor
@@ -25,8 +25,10 @@ class _Running:
 class ChainProcessor(Processor):
     """Each of `options` that is not at its default overrides that of the `denoise` stages."""
 
-    def __init__(self, stages: Sequence[Stage], setting: Setting, options: StreamOptions) -> None:
-        super().__init__(setting.format)
+    def __init__(
+        self, stages: Sequence[Stage], context: StageContext, options: StreamOptions
+    ) -> None:
+        super().__init__(context.format)
         overrides = DENOISE.changes(StreamOptions(), options)
         with ExitStack() as opened:
             self._running = []
@@ -35,7 +37,7 @@ class ChainProcessor(Processor):
                     values = stage.values_at(self.format.sample_rate)
                     if stage.kind is DENOISE:
                         values |= self._checked(stage, overrides)
-                    processor = opened.enter_context(stage.kind.open(setting, values))
+                    processor = opened.enter_context(stage.kind.open(context, values))
                 self._running.append(_Running(stage, processor, values))
             self._cleanup.enter_context(opened.pop_all())
         handles = [running.processor.handle for running in self._running]

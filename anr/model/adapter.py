@@ -86,7 +86,8 @@ def _product(name: str, arrays: _Arrays, shape: tuple[int, ...]) -> NDArray[np.f
     up, down = arrays.get(f"{name}.up"), arrays.get(f"{name}.down")
     if up is None or down is None:
         raise ModelError(f"it needs both {name}.up and {name}.down")
-    # A grouped linear layer is a stack of matrices. Any other weight is one, of its first axis.
+    # A grouped linear layer is a stack of matrices. Any other weight is taken as one matrix, whose
+    # rows are its first axis.
     *groups, rows, columns = shape if len(shape) == 3 else (shape[0], math.prod(shape[1:]))
     rank = up.shape[-1] if up.ndim else 0
     if (up.shape, down.shape) != ((*groups, rows, rank), (*groups, rank, columns)):

@@ -1,4 +1,4 @@
-"""Reads the files of a DeepFilterNet export, from a .tar.gz or a folder, into memory."""
+"""Reads the files of a DeepFilterNet model, from a .tar.gz or a folder, into memory."""
 
 import gzip
 import io
@@ -30,7 +30,7 @@ def read_file(path: Path) -> bytes:
 
 
 def read_folder(folder: Path) -> dict[str, bytes]:
-    """The export's files, from a folder that holds them directly or as an unpacked archive."""
+    """The model's files, from a folder that holds them directly or as an unpacked archive."""
     nested = folder / "tmp" / "export"
     root = nested if os.path.isdir(nested) else folder
     present = [name for name in MEMBERS if os.path.isfile(root / name)]
@@ -38,7 +38,7 @@ def read_folder(folder: Path) -> dict[str, bytes]:
 
 
 def unpack(archive: bytes) -> dict[str, bytes]:
-    """The export's files, from the bytes of a .tar.gz."""
+    """The model's files, from the bytes of a .tar.gz."""
     if not archive.startswith(b"\x1f\x8b"):
         raise ModelError("it is neither a DeepFilterNet ONNX archive (.tar.gz) nor a plan file")
     files = {}
@@ -59,5 +59,5 @@ def unpack(archive: bytes) -> dict[str, bytes]:
 
 def _complete(files: dict[str, bytes]) -> dict[str, bytes]:
     if missing := [name for name in MEMBERS if name not in files]:
-        raise ModelError(f"it is not a DeepFilterNet ONNX export: it lacks {', '.join(missing)}")
+        raise ModelError(f"it is not a DeepFilterNet ONNX model: it lacks {', '.join(missing)}")
     return files

@@ -1,4 +1,4 @@
-"""The topology of DeepFilterNet3: turns the files of an export into a plan."""
+"""Knows the layers of DeepFilterNet3, and turns the files of an archive into a plan."""
 
 import configparser
 import math
@@ -30,7 +30,7 @@ _FIXED_SETTINGS = {
 
 
 def build_plan(files: Mapping[str, bytes]) -> Plan:
-    """One dispatch for each published layer, before any rewriting."""
+    """The plan before any pass has rewritten it, with one dispatch for each published layer."""
     lookahead = _read_config(files["config.ini"])
     net = _Builder()
     try:
@@ -103,7 +103,7 @@ def _filter_decoder(net: "_Builder") -> None:
 
 
 class _Builder:
-    """Appends layers, taking the weights of each from the current file. Returns output names."""
+    """Each method appends layers with weights from `source`, and returns the output's name."""
 
     stage: Stage
     source: OnnxWeights
@@ -167,7 +167,7 @@ class _Builder:
         return self.append(dispatch, shape or (1, groups * width), weight=weight)
 
     def gru_stack(self, prefix: str, source: str) -> str:
-        """A linear layer, then all the GRUs of the file."""
+        """Append a linear layer, and then all the GRUs of the file."""
         source = self.linear(f"{prefix}_in", source, RELU)
         for index in range(self.source.remaining("GRU")):
             (weight,), (recurrent,), (bias,) = self.source.take("GRU")

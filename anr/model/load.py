@@ -20,7 +20,7 @@ SPECTRAL = "spectral"
 """The built-in denoiser, which has no weights and no plan."""
 
 _PLAN_REVISION = 1
-"""Part of the cache key. Raise it when the same archive would give another plan."""
+"""It is part of the cache key. Increase it when the same archive would give another plan."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def names() -> tuple[str, ...]:
 
 
 def model_name(model: ModelName | None) -> str:
-    """The model that is meant, defaults applied."""
+    """The model's name in its usual spelling, or its path. None stands for the default model."""
     if model is None:
         model = os.environ.get("ANR_MODEL") or DEFAULT
     if not isinstance(model, str | os.PathLike) or not os.fspath(model):
@@ -60,7 +60,7 @@ def model_name(model: ModelName | None) -> str:
 
 
 def absolute_name(model: ModelName | None) -> str:
-    """What means the same model in a process that has another working folder."""
+    """A name that means the same model in a process that has another working folder."""
     name = model_name(model)
     return os.path.abspath(name) if name not in names() and os.path.exists(name) else name
 

@@ -76,7 +76,7 @@ class Dispatch:
 
     @property
     def reads(self) -> tuple[str, ...]:
-        """The activations it needs."""
+        """The activations that it takes as inputs."""
         return (self.input,) if self.other is None else (self.input, self.other)
 
     @property
@@ -105,7 +105,7 @@ class Plan:
 
     @cached_property
     def structure(self) -> tuple[object, ...]:
-        """All but the weights' values. Plans with equal structures can replace each other."""
+        """Everything except the weights' values. Plans with equal structures can be swapped."""
         shapes = {name: weight.shape for name, weight in self.weights.items()}
         tables = (shapes, self.activations, self.states)
         return (self.lookahead, self.dispatches, *(tuple(sorted(t.items())) for t in tables))

@@ -22,8 +22,8 @@ _DIRECTIONS = {"in", "input", "out", "output", "new", "next", "prev", "past", "p
 
 
 @dataclass(frozen=True)
-class Link:
-    """An input, and the output that is its result: the audio, or a state for the next frame."""
+class Pair:
+    """An input and its output. They hold either the audio, or a state for the next frame."""
 
     input: str
     output: str
@@ -38,11 +38,11 @@ class Link:
 
 @dataclass(frozen=True)
 class Graph:
-    """A model whose inputs have fixed shapes, and which has no outputs but those of its links."""
+    """A model whose inputs have fixed shapes, and whose only outputs are those of its pairs."""
 
     data: bytes
-    audio: Link
-    states: tuple[Link, ...]
+    audio: Pair
+    states: tuple[Pair, ...]
 
     @property
     def digest(self) -> str:
@@ -58,9 +58,9 @@ class StreamingModel:
         outputs = _audio_first(list(graph.output))
         if not inputs or not outputs:
             raise PluginError(f"{path} is no ONNX model with an input and an output")
-        self._pairs = [(inputs[0], outputs[0]), *_paired(inputs[1:], outputs[1:])]
+        self._values = [(inputs[0], outputs[0]), *_paired(inputs[1:], outputs[1:])]
         self.metadata = {entry.key: entry.value for entry in self._model.metadata_props}
-        for value in self._pairs[0]:
+        for value in self._values[0]:
             if _dtype(value).name not in _SAMPLE_TYPES or sum(n > 1 for n in _dims(value)) > 1:
                 raise PluginError(
                     f"{_described(value)} is taken for the audio, which must be one frame of mono "
@@ -69,33 +69,33 @@ class StreamingModel:
         dims = _dims(inputs[0])
         self.frame = None if 0 in dims and max(dims) <= 1 else math.prod(n or 1 for n in dims)
         """The samples in a frame, or None if the model takes any number."""
-        if sum(self._link(*pair, 1).size for pair in self._pairs[1:]) > MAX_STATE_VALUES:
+        if sum(self._pair(*pair, 1).size for pair in self._values[1:]) > MAX_STATE_VALUES:
             raise PluginError(f"its states hold more than {MAX_STATE_VALUES:,} values")
 
     def described(self) -> list[str]:
-        return [f"{_described(source)} -> {_described(result)}" for source, result in self._pairs]
+        return [f"{_described(source)} -> {_described(result)}" for source, result in self._values]
 
     def graph(self, frame: int) -> Graph:
-        """Every other dimension that the model leaves open, such as a batch, becomes 1."""
-        audio, *states = (self._link(*pair, frame) for pair in self._pairs)
+        """Fix the frame's length. Any other open dimension, such as a batch, becomes 1."""
+        audio, *states = (self._pair(*pair, frame) for pair in self._values)
         model = onnx.ModelProto()
         model.CopyFrom(self._model)
         del model.graph.input[:], model.graph.output[:]
-        for link, (_, result) in zip([audio, *states], self._pairs, strict=True):
-            kind = onnx.helper.np_dtype_to_tensor_dtype(link.dtype)
+        for pair, (_, result) in zip([audio, *states], self._values, strict=True):
+            kind = onnx.helper.np_dtype_to_tensor_dtype(pair.dtype)
             model.graph.input.append(
-                onnx.helper.make_tensor_value_info(link.input, kind, link.shape)
+                onnx.helper.make_tensor_value_info(pair.input, kind, pair.shape)
             )
             model.graph.output.append(result)
-        model.ir_version = max(model.ir_version, 4)  # Before it, weights had to be inputs too.
+        model.ir_version = max(model.ir_version, 4)  # Older versions list weights as inputs.
         return Graph(model.SerializeToString(), audio, tuple(states))
 
-    def _link(self, source: Any, result: Any, frame: int) -> Link:
+    def _pair(self, source: Any, result: Any, frame: int) -> Pair:
         dims = _dims(source)
-        if source is self._pairs[0][0] and self.frame is None:
+        if source is self._values[0][0] and self.frame is None:
             dims[len(dims) - 1 - dims[::-1].index(0)] = frame
         shape = tuple(n or 1 for n in dims)
-        return Link(source.name, result.name, shape, _dtype(source), _dtype(result))
+        return Pair(source.name, result.name, shape, _dtype(source), _dtype(result))
 
 
 def _load(path: Path) -> onnx.ModelProto:
@@ -115,7 +115,7 @@ def _audio_first(values: list[Any]) -> list[Any]:
 
 
 def _paired(inputs: list[Any], outputs: list[Any]) -> list[tuple[Any, Any]]:
-    """By name where the names tell, as in `h_in` and `h_out`, and otherwise in order."""
+    """Pair inputs with outputs by name, as with `h_in` and `h_out`, or otherwise in order."""
     chosen: dict[str, Any] = {}
     for by_name in (True, False):
         for source in (value for value in inputs if value.name not in chosen):
@@ -148,7 +148,7 @@ def _stem(value: Any) -> list[str]:
 
 
 def _dims(value: Any) -> list[int]:
-    """With 0 for each that is left open."""
+    """The dimensions, with 0 for each one that the model leaves open."""
     return [max(dim.dim_value, 0) for dim in value.type.tensor_type.shape.dim]
 
 

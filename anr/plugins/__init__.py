@@ -1,1 +1,1 @@
-"""What can stand in a chain: built-in effects, and LADSPA, LV2, Python and ONNX plugins."""
+"""Hosts the stages of a chain: built-in effects, and LADSPA, LV2, Python and ONNX plugins."""

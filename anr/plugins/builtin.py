@@ -1,10 +1,10 @@
-"""The denoiser and the native effects. Their parameters are in the order of native/effects/."""
+"""The denoiser and the built-in effects, whose parameters are in the order of native/effects/."""
 
 import math
 from collections.abc import Mapping
 
 from anr.native import lib
-from anr.plugins.kind import Kind, Setting, controls
+from anr.plugins.kind import Kind, StageContext, controls
 from anr.plugins.parameter import Parameter, yes_and_no
 from anr.processing.options import USUAL_POST_FILTER, StreamOptions
 from anr.processing.processor import Format, Processor
@@ -34,8 +34,8 @@ class Denoise(Kind):
         Parameter.switch("keep_quiet_speech", False, "Raise quiet input for the model", fixed=True),
     )
 
-    def open(self, setting: Setting, values: Mapping[str, float]) -> Processor:
-        return setting.open_denoiser(self.options(values))
+    def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
+        return context.open_denoiser(self.options(values))
 
     @staticmethod
     def options(values: Mapping[str, float]) -> StreamOptions:
@@ -49,11 +49,11 @@ class Denoise(Kind):
 
     @staticmethod
     def changes(old: StreamOptions, new: StreamOptions) -> dict[str, object]:
-        """The options that differ, which have the names of the parameters."""
+        """The options that differ. An option has the same name as its parameter."""
         return {
             name: value
             for name, value in vars(new).items()
-            if repr(value) != repr(getattr(old, name))  # True is not the strength 1.
+            if repr(value) != repr(getattr(old, name))  # True and 1 are different strengths.
         }
 
 
@@ -63,8 +63,8 @@ class Effect(Kind):
     def __init__(self, name: str, summary: str, *parameters: Parameter) -> None:
         self.name, self.summary, self.parameters = name, summary, parameters
 
-    def open(self, setting: Setting, values: Mapping[str, float]) -> Processor:
-        return _EffectProcessor(self, setting.format, values)
+    def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
+        return _EffectProcessor(self, context.format, values)
 
 
 class _EffectProcessor(Processor):

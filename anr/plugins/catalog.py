@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from anr.plugins.scan import Broken
 
 STANDARDS = {"ladspa": "LABEL", "lv2": "URI", "onnx": "PATH"}
-"""The prefixes of names, each with what follows its colon."""
+"""The prefixes that a plugin's name may have, each with what is written after its colon."""
 
 
 def find(name: str, folder: Path) -> Kind:

@@ -1,4 +1,4 @@
-"""What every sort of plugin offers to a chain."""
+"""The interface that plugins of every standard offer to a chain."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -13,8 +13,8 @@ from anr.processing.processor import Format, Processor
 
 
 @dataclass(frozen=True)
-class Setting:
-    """Where a plugin is to run."""
+class StageContext:
+    """What a plugin needs to know about the stream in which it will run."""
 
     format: Format
     gpu: int
@@ -28,10 +28,10 @@ class Kind(ABC):
     standard: str
     """`built-in`, `ladspa`, `lv2`, `python` or `onnx`."""
     name: str
-    """What a chain calls it."""
+    """The name by which a chain refers to it."""
     summary: str
     parameters: Sequence[Parameter]
-    """At 48 kHz."""
+    """Its parameters at a sample rate of 48 kHz."""
     obstacle = ""
     """Why it cannot run in anr, if it cannot."""
 
@@ -44,14 +44,14 @@ class Kind(ABC):
         return {}
 
     def fingerprint(self) -> str:
-        """Changes when what stands behind the name does."""
+        """Text that changes when the name comes to stand for another library, class or model."""
         return ""
 
     @abstractmethod
-    def open(self, setting: Setting, values: Mapping[str, float]) -> Processor:
-        """A processor with the setting's channels, at whatever rate and block size it needs.
+    def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
+        """Open a processor with the stream's channels, at the rate and block size that it needs.
 
-        `values` has every parameter, and the id of each is its place in `parameters`.
+        `values` has every parameter, and the id of each is its index in `parameters`.
         """
 
 
@@ -61,7 +61,7 @@ def controls(parameters: Sequence[Parameter], values: Mapping[str, float]) -> na
 
 
 class Copies(Processor):
-    """As many copies of a plugin with fixed inputs and outputs as it takes to serve the channels.
+    """Runs enough copies of a plugin with fixed inputs and outputs to cover all the channels.
 
     `open_copy` gets the number of channels that a copy must have.
     """

@@ -16,10 +16,10 @@ from anr.plugins.parameter import Parameter, distinct_names, slug
 from anr.plugins.ports import Control, KindWithPorts, optional_text
 from anr.plugins.scan import Broken
 
-_MOST_PLUGINS = 4096
-"""In one library. A library that never says "no more" is broken."""
+_MAX_PLUGINS = 4096
+"""A library that lists more plugins than this is taken to be broken."""
 _RATES = (48_000, 96_000)
-"""The controls are read at both. A bound or default is constant or proportional to the rate."""
+"""Controls are read at two rates, to tell the bounds and defaults that follow the rate."""
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Ladspa(KindWithPorts):
     label: str
     index: int
     controls: Sequence[tuple[Control, ...]]
-    """Each control at each of `_RATES`."""
+    """Each control, as the plugin describes it at each of `_RATES`."""
 
     def parameters_at(self, sample_rate: int) -> Sequence[Parameter]:
         def at_rate(low: Control, high: Control) -> Control:
@@ -56,7 +56,7 @@ def folders() -> list[Path]:
 
 
 def installed(libraries: Sequence[Path] | None = None) -> Iterator[Ladspa | Broken]:
-    """In the order of the search. A plugin whose label came up before has its library's name."""
+    """The plugins in search order. A label that was seen before is named with its library."""
     labels = set()
     paths = [str(path) for path in (_libraries() if libraries is None else libraries)]
     for found in scan.each(
@@ -98,16 +98,16 @@ def find(target: str, folder: Path) -> Ladspa:
 
 
 def read_library(path: str) -> list[Ladspa]:
-    """Loads the library, and so runs in the scanning child."""
+    """This loads the library, so it must run in the child process of a scan."""
     plugins: list[Ladspa] = []
     plugin = ffi.new("shim_ladspa_plugin *")
     for index in count():
         found = lib.shim_ladspa_describe(os.fsencode(path), index, plugin)
         if found < 0:
-            raise PluginError(native.text(lib.shim_last_error()))
+            raise PluginError(native.last_error())
         if not found:
             break
-        if index == _MOST_PLUGINS:
+        if index == _MAX_PLUGINS:
             raise PluginError("its list of plugins has no end")
         ports = [_ports(path, index, plugin.ports, rate) for rate in _RATES]
         label = native.text(plugin.label)
@@ -121,7 +121,7 @@ def read_library(path: str) -> list[Ladspa]:
 def _ports(path: str, index: int, how_many: int, sample_rate: int) -> native.Pointer:
     ports = ffi.new("shim_ladspa_port[]", how_many)
     if lib.shim_ladspa_describe_ports(os.fsencode(path), index, sample_rate, ports) != lib.SHIM_OK:
-        raise PluginError(native.text(lib.shim_last_error()))
+        raise PluginError(native.last_error())
     return ports
 
 

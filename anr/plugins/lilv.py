@@ -1,4 +1,4 @@
-"""Reads LV2 bundles through liblilv. Only the scanning child calls it, so nothing is freed."""
+"""Reads LV2 bundles through liblilv. It runs in a short-lived process, so it frees nothing."""
 
 import ctypes
 import math
@@ -26,11 +26,11 @@ _NOT_POINTERS = {
     "nodes_is_end": _BOOL,
     "scale_points_is_end": _BOOL,
 }
-"""What lilv's functions return, where that is no opaque pointer."""
+"""The return types of those functions of lilv that do not return an opaque pointer."""
 
 
 class _Pointer(ctypes.c_void_p):
-    """As a subclass it is not turned into an int, which ctypes would cut to 32 bits."""
+    """ctypes turns a plain c_void_p into an int, and would pass that on cut to 32 bits."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Plugin:
         return [_text(node) for node in _items("nodes", self._get("required_features"))]
 
     def is_hard_real_time(self) -> bool:
-        """The SWH plugins, among others, still say so as the drafts of LV2 did."""
+        """Some plugins, such as the SWH set, still declare this in the words of an LV2 draft."""
         claims = [
             *_items("nodes", self._get("supported_features")),
             *_items("nodes", self._get("value", _uri(f"{CORE}pluginProperty"))),
@@ -113,7 +113,7 @@ class Plugin:
 
 @cache
 def plugins() -> dict[str, Plugin]:
-    """By URI, from the folders of LV2_PATH or else the usual ones."""
+    """All plugins by their URI, from the folders of LV2_PATH or else the usual ones."""
     _call("world_load_all", _world())
     found = _items("plugins", _call("world_get_all_plugins", _world()))
     return {_text(_call("plugin_get_uri", handle)): Plugin(handle) for handle in found}

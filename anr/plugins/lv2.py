@@ -18,7 +18,7 @@ from anr.plugins.scan import Broken
 _EXTENSIONS = "http://lv2plug.in/ns/ext/"
 _EVENT_BYTES = lib.SHIM_EVENT_PORT_BYTES
 _ALWAYS_MET = [f"{CORE}{name}" for name in ("isLive", "inPlaceBroken", "hardRTCapable")]
-"""Features that ask nothing of a host which runs audio in order, in separate buffers."""
+"""anr meets these features without any code, as it runs audio in order, in separate buffers."""
 
 
 @dataclass
@@ -80,13 +80,13 @@ def read_uris(_: str) -> list[str]:
 
 
 def read_plugin(uri: str) -> Lv2:
-    """Loads the plugin's library, and so runs in the scanning child."""
+    """This loads the plugin's library, so it must run in the child process of a scan."""
     if uri not in lilv.plugins():
         raise PluginError("it is not installed")
     plugin = lilv.plugins()[uri]
     ports, library = plugin.ports(), plugin.library()
     if lib.shim_lv2_try_loading(os.fsencode(library), uri.encode()) != lib.SHIM_OK:
-        raise PluginError(native.text(lib.shim_last_error()))
+        raise PluginError(native.last_error())
 
     offered = map(native.text, takewhile(bool, map(lib.shim_lv2_feature, count())))
     unmet = sorted(set(plugin.required_features()) - {*offered, *_ALWAYS_MET})

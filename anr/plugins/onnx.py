@@ -16,7 +16,7 @@ from anr.model.constants import HOP, SAMPLE_RATE
 from anr.model.streaming_onnx import Graph, StreamingModel
 from anr.native import Floats, lib
 from anr.plugins import parameter
-from anr.plugins.kind import Kind, Setting
+from anr.plugins.kind import Kind, StageContext
 from anr.plugins.parameter import Parameter
 from anr.plugins.python import Plugin, open_plugin
 from anr.processing import samples
@@ -34,7 +34,7 @@ class Onnx(Kind):
         self.name = f"onnx:{path}"
         self._model = model = StreamingModel(path)
         frames = (model.frame, model.frame) if model.frame else (1, MAX_BLOCK_SIZE)
-        # They are attributes of Plugin, so setting them is all it takes for the host to adapt.
+        # These are also attributes of Plugin, so the host resamples and re-blocks to match them.
         self.parameters = [
             self._fixed("sample_rate", SAMPLE_RATE, MIN_SAMPLE_RATE, MAX_SAMPLE_RATE, "Its rate"),
             self._fixed("block_size", model.frame or HOP, *frames, "The samples in its frame"),
@@ -48,12 +48,12 @@ class Onnx(Kind):
     def fingerprint(self) -> str:
         return self._model.graph(HOP).digest
 
-    def open(self, setting: Setting, values: Mapping[str, float]) -> Processor:
+    def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
         graph = self._model.graph(int(values["block_size"]))
-        return open_plugin(self, lambda: _Plugin(graph, setting), setting.format, values)
+        return open_plugin(self, lambda: _Plugin(graph, context), context.format, values)
 
     def _fixed(self, name: str, default: int, least: int, most: int, summary: str) -> Parameter:
-        """The model's metadata may hold a better default."""
+        """A parameter whose default comes from the model's metadata, if that has one."""
         made = Parameter(name, default, least, most, summary, integer=True, fixed=True)
         return replace(
             made, default=parameter.checked(made, self._model.metadata.get(name, default))
@@ -67,8 +67,8 @@ def find(target: str, folder: Path) -> Onnx:
     return Onnx(Path(os.path.abspath(path)))
 
 
-class _Runner(Protocol):
-    """Holds the states, which start as zeros."""
+class _Session(Protocol):
+    """Runs the model one frame at a time. It keeps the states, which start as zeros."""
 
     def reset(self) -> None: ...
     def run(self, frame: NDArray[Any]) -> NDArray[Any]: ...
@@ -78,31 +78,31 @@ class _Runner(Protocol):
 class _Plugin(Plugin):
     channels = 1
 
-    def __init__(self, graph: Graph, setting: Setting) -> None:
+    def __init__(self, graph: Graph, context: StageContext) -> None:
         self._audio = graph.audio
-        self._runner = _open_runner(graph, setting)
+        self._session = _open_session(graph, context)
 
     def start(self, sample_rate: int, channels: int) -> None:
-        self._runner.reset()
+        self._session.reset()
 
     def process(self, block: Floats) -> Floats:
         frame = samples.from_float(block, self._audio.dtype).reshape(self._audio.shape)
-        return samples.to_float(self._runner.run(frame).reshape(block.shape))
+        return samples.to_float(self._session.run(frame).reshape(block.shape))
 
     def close(self) -> None:
-        self._runner.close()
+        self._session.close()
 
 
-def _open_runner(graph: Graph, setting: Setting) -> _Runner:
-    """The back end `tensorrt` insists on TensorRT, and those of the CPU never try it."""
-    if setting.backend not in ("cpu", "reference"):
+def _open_session(graph: Graph, context: StageContext) -> _Session:
+    """`tensorrt` requires TensorRT, the CPU back ends never try it, and the rest prefer it."""
+    if context.backend not in ("cpu", "reference"):
         from anr.backends.tensorrt.onnx_runner import TensorRTRunner
         from anr.backends.tensorrt.package import EngineError
 
         try:
-            return TensorRTRunner(graph, setting.gpu)
+            return TensorRTRunner(graph, context.gpu)
         except BackendError as error:
-            if setting.backend == "tensorrt":
+            if context.backend == "tensorrt":
                 raise
             level = logging.WARNING if isinstance(error, EngineError) else logging.INFO
             log.log(level, "running the ONNX model on the CPU, as %s", error)
@@ -120,29 +120,29 @@ class _OnnxRuntime:
                 f"on the CPU it needs onnxruntime: {install_command('onnx')}"
             ) from None
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # A frame is too little work to share.
-        options.log_severity_level = 4  # Its errors are raised as well.
+        options.intra_op_num_threads = 1  # One frame is too little work for several threads.
+        options.log_severity_level = 4  # It raises its errors, so it need not print them too.
         self._session = onnxruntime.InferenceSession(graph.data, options, ["CPUExecutionProvider"])
         self._graph = graph
         self.reset()
-        self.run(np.zeros(graph.audio.shape, graph.audio.dtype))  # Mistakes show before any audio.
+        self.run(np.zeros(graph.audio.shape, graph.audio.dtype))  # A bad model fails right here.
 
     def reset(self) -> None:
-        self._states = {link.input: np.zeros(link.shape, link.dtype) for link in self._graph.states}
+        self._states = {pair.input: np.zeros(pair.shape, pair.dtype) for pair in self._graph.states}
 
     def run(self, frame: NDArray[Any]) -> NDArray[Any]:
-        links = (self._graph.audio, *self._graph.states)
+        pairs = (self._graph.audio, *self._graph.states)
         feed = {self._graph.audio.input: frame, **self._states}
-        results = self._session.run([link.output for link in links], feed)
-        for link, result in zip(links, results, strict=True):
-            if result.size != link.size:
+        results = self._session.run([pair.output for pair in pairs], feed)
+        for pair, result in zip(pairs, results, strict=True):
+            if result.size != pair.size:
                 raise PluginError(
-                    f"{link.output} has the shape {list(result.shape)}, where the {link.size} "
-                    f"values of {link.input} are due"
+                    f"{pair.output} has the shape {list(result.shape)}, where the {pair.size} "
+                    f"values of {pair.input} are due"
                 )
         self._states = {
-            link.input: result.reshape(link.shape)
-            for link, result in zip(links[1:], results[1:], strict=True)
+            pair.input: result.reshape(pair.shape)
+            for pair, result in zip(pairs[1:], results[1:], strict=True)
         }
         return np.asarray(results[0])
 

@@ -14,12 +14,12 @@ import numpy as np
 from anr.errors import UsageError
 
 RESERVED = ("name", "bypass")
-"""Keys that a chain reads itself, so that no parameter can have them."""
+"""A chain reads these keys itself, so no parameter may have one as its name."""
 
 _YES, _NO = ("true", "on", "yes"), ("false", "off", "no")
 _LARGEST = float(np.finfo(np.float32).max)
 _ROUNDING = 1e-5
-"""Plugins state their bounds in float32, and users round them."""
+"""A value this close to a bound is accepted, as users round the float32 bounds of plugins."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def yes_and_no(yes: float) -> dict[str, float]:
 
 
 def number(parameter: Parameter, value: object) -> float:
-    """What a user's number, truth value or text stands for, whatever the range."""
+    """The number that a user's number, truth value or text means. Its range is not checked."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         with suppress(OverflowError):
             return float(value)
@@ -63,7 +63,7 @@ def number(parameter: Parameter, value: object) -> float:
 
 
 def checked(parameter: Parameter, value: object) -> float:
-    """The value as a number that the parameter takes."""
+    """The value as a number. It is refused if the parameter does not take it."""
     given = number(parameter, value)
     if given in parameter.words.values():
         return given
@@ -75,7 +75,7 @@ def checked(parameter: Parameter, value: object) -> float:
 
 
 def valid_values(parameter: Parameter) -> str:
-    """What the parameter takes, for people to read."""
+    """Describe in words the values that the parameter takes."""
     low, high = parameter.minimum, parameter.maximum
     if parameter.words == yes_and_no(1):
         return "true or false"
@@ -90,7 +90,7 @@ def valid_values(parameter: Parameter) -> str:
 
 
 def find(parameters: Sequence[Parameter], key: str, owner: str) -> Parameter:
-    """The parameter with that name in any spelling, with that position, or that starts so."""
+    """Find a parameter by its name in any spelling, its index, or the first words of its name."""
     wanted = slug(key)
     for matches in (
         [p for p in parameters if slug(p.name) == wanted],

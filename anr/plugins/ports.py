@@ -1,4 +1,4 @@
-"""What LADSPA and LV2 plugins have in common: numbered ports, which a scan has described."""
+"""What LADSPA and LV2 plugins have in common: both exchange all data through numbered ports."""
 
 import math
 import os
@@ -12,12 +12,12 @@ from anr import native
 from anr.errors import PluginError
 from anr.model.constants import SAMPLE_RATE
 from anr.native import ffi, lib
-from anr.plugins.kind import Copies, Kind, Setting, controls
+from anr.plugins.kind import Copies, Kind, StageContext, controls
 from anr.plugins.parameter import Parameter
 from anr.processing.processor import Format, Processor
 
-_MOST_FRAMES = 2048
-"""Of one run. Plugins are tested in hosts that bring no more."""
+_MAX_FRAMES = 2048
+"""The most frames that a plugin gets in one call. Few are tested with longer blocks."""
 
 
 @dataclass(frozen=True)
@@ -75,21 +75,21 @@ class KindWithPorts(Kind):
         }
 
     def fingerprint(self) -> str:
-        """Not the time of the file, which differs among the machines that share a run."""
+        """The file's time is left out, as it differs among machines that share a run."""
         return f"{os.path.getsize(self.library)} {self.parameters}"
 
-    def open(self, setting: Setting, values: Mapping[str, float]) -> Processor:
+    def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
         roles = ffi.new("shim_port_role[]", list(self.roles))
         initial = controls(self.parameters, values)
         wiring = ffi.new("shim_wiring *", (roles, len(roles), initial, len(initial)))
-        frames = min(setting.format.max_frames, _MOST_FRAMES)
+        frames = min(context.format.max_frames, _MAX_FRAMES)
 
         def open_copy(channels: int) -> Processor:
-            audio_format = replace(setting.format, channels=channels, block=1, max_frames=frames)
+            audio_format = replace(context.format, channels=channels, block=1, max_frames=frames)
             handle = native.created(self._create(audio_format.to_native(), wiring), PluginError)
             return _Copy(audio_format, handle, self.hard_real_time)
 
-        return Copies(setting.format.channels, self.inputs, self.outputs, open_copy)
+        return Copies(context.format.channels, self.inputs, self.outputs, open_copy)
 
     @abstractmethod
     def _create(self, audio_format: native.Pointer, wiring: native.Pointer) -> native.Pointer: ...
@@ -110,5 +110,5 @@ def optional_text(pointer: native.Pointer) -> str:
 
 
 def _short(value: float) -> float:
-    """The float32 as its shortest decimal, which is what its author wrote."""
+    """The shortest decimal that gives this float32, which is what the plugin's author wrote."""
     return float(str(np.float32(value)))

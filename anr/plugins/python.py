@@ -11,7 +11,7 @@ from anr import native
 from anr.errors import Error, PluginError
 from anr.native import Floats, ffi, lib
 from anr.plugins import scan
-from anr.plugins.kind import Copies, Kind, Setting, controls
+from anr.plugins.kind import Copies, Kind, StageContext, controls
 from anr.plugins.parameter import RESERVED, Parameter
 from anr.plugins.scan import Broken
 from anr.processing.options import MAX_BLOCK_SIZE, MAX_CHANNELS, check_sample_rate, whole_number
@@ -19,8 +19,8 @@ from anr.processing.processor import Format, Processor
 
 GROUP = "anr.plugins"
 
-_MOST_FRAMES = 8192
-_MOST_LATENCY_SECONDS = 20
+_MAX_FRAMES = 8192
+_MAX_LATENCY_SECONDS = 20
 
 
 class Plugin:
@@ -67,8 +67,8 @@ class PythonKind(Kind):
     def fingerprint(self) -> str:
         return f"{self.package} {self.entry.value} {self.parameters}"
 
-    def open(self, setting: Setting, values: Mapping[str, float]) -> Processor:
-        return open_plugin(self, self.entry.load(), setting.format, values)
+    def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
+        return open_plugin(self, self.entry.load(), context.format, values)
 
 
 def names() -> list[str]:
@@ -81,7 +81,7 @@ def installed() -> Iterator[PythonKind | Broken]:
 
 def load(name: str) -> PythonKind:
     entry = entry_points(group=GROUP)[name]
-    with _blamed(name, "could not be imported"):
+    with _as_plugin_error(name, "could not be imported"):
         loaded = entry.load()
     if not (isinstance(loaded, type) and issubclass(loaded, Plugin)):
         raise PluginError(f"{name} stands for {entry.value}, which is no subclass of anr.Plugin")
@@ -92,7 +92,7 @@ def load(name: str) -> PythonKind:
         raise PluginError(f"{name} cannot have a parameter named {taken[0]}; anr uses that name")
     summary = (loaded.__doc__ or "").strip().partition("\n")[0]
     package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else ""
-    plain = EntryPoint(entry.name, entry.value, GROUP)  # Without its package, it can be pickled.
+    plain = EntryPoint(entry.name, entry.value, GROUP)  # Unlike `entry`, this can be pickled.
     return PythonKind(name, summary, tuple(declared), plain, package)
 
 
@@ -114,20 +114,20 @@ class _Processor(Processor):
     def __init__(
         self, kind: Kind, make: Callable[[], Plugin], outer: Format, values: Mapping[str, float]
     ) -> None:
-        with _blamed(kind.name, "failed to start"), ExitStack() as undo:
+        with _as_plugin_error(kind.name, "failed to start"), ExitStack() as undo:
             plugin = make()
             undo.callback(plugin.close)
             _assign(plugin, kind.parameters, [values[p.name] for p in kind.parameters])
             super().__init__(_format_of(plugin, outer))
             plugin.start(self.format.sample_rate, self.format.channels)
-            most = _MOST_LATENCY_SECONDS * self.format.sample_rate
+            most = _MAX_LATENCY_SECONDS * self.format.sample_rate
             latency = whole_number("latency", plugin.latency, 0, most)
             self._cleanup.enter_context(undo.pop_all())
-        self._runner = runner = _Runner(kind, plugin, self.format)
+        self._python = python = _Callback(kind, plugin, self.format)
         self._callback = ffi.callback(
-            "shim_effect_callback", runner.run, lib.SHIM_FAILED, runner.keep_error
+            "shim_effect_callback", python.run, lib.SHIM_FAILED, python.keep_error
         )
-        initial, exchange = controls(kind.parameters, values), native.floats(runner.exchange)
+        initial, exchange = controls(kind.parameters, values), native.floats(python.exchange)
         self._attach(
             lib.shim_callback_effect_create(
                 self.format.to_native(), initial, len(initial), latency, exchange, self._callback
@@ -135,10 +135,12 @@ class _Processor(Processor):
         )
 
     def failure(self) -> BaseException:
-        return self._runner.error
+        return self._python.error
 
 
-class _Runner:
+class _Callback:
+    """The native processor calls `run` for each block, which is then in `exchange`."""
+
     error: BaseException
 
     def __init__(self, kind: Kind, plugin: Plugin, audio_format: Format) -> None:
@@ -148,7 +150,7 @@ class _Runner:
 
     def run(self, frames: int, values: native.Pointer, fresh: int) -> int:
         plugin, step = self._plugin, self._block_size or frames
-        with _blamed(self._kind.name, "failed"):
+        with _as_plugin_error(self._kind.name, "failed"):
             _assign(plugin, self._kind.parameters, values)
             if fresh:
                 plugin.start(self._format.sample_rate, self._format.channels)
@@ -177,12 +179,12 @@ def _format_of(plugin: Plugin, outer: Format) -> Format:
         sample_rate=check_sample_rate(plugin.sample_rate or outer.sample_rate),
         channels=whole_number("channels", plugin.channels or outer.channels, 1, MAX_CHANNELS),
         block=block,
-        max_frames=-(-min(outer.max_frames, _MOST_FRAMES) // block) * block,
+        max_frames=-(-min(outer.max_frames, _MAX_FRAMES) // block) * block,
     )
 
 
 @contextmanager
-def _blamed(name: str, failed: str) -> Iterator[None]:
+def _as_plugin_error(name: str, failed: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

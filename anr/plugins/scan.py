@@ -16,11 +16,11 @@ from anr.errors import Error, PluginError
 from anr.plugins.parameter import choices
 from anr.system import process, signals
 
-PATIENCE_SECONDS = 10.0
-"""For each item. A library that takes longer counts as hung."""
+TIMEOUT_SECONDS = 10.0
+"""A library that takes longer than this to be read counts as hung."""
 
 _START_SECONDS = 120
-_MOST_SHOWN = 12
+_MAX_SHOWN = 12
 _CHILD = "from anr.plugins.scan import serve; serve(int(sys.argv[1]))"
 
 _Found = TypeVar("_Found")
@@ -40,8 +40,9 @@ def each(
     items: Sequence[str],
     stamp: Callable[[str], object] | None = None,
 ) -> Iterator[_Found | Broken]:
-    """What a module-level function makes of each item. A child that is lost is replaced.
+    """Yield `read(item)` for each item, computed in a child process that is replaced if it fails.
 
+    `read` must be a module-level function, so that it can be pickled.
     With `stamp`, an item that was read is not read again until its stamp changes.
     """
     child: _Child | None = None
@@ -61,7 +62,7 @@ def each(
 
 def alternatives(wrong: str, valid: Sequence[str], broken: Sequence[Broken]) -> str:
     """The end of a message about a plugin that a scan did not find."""
-    if len(valid) > _MOST_SHOWN:
+    if len(valid) > _MAX_SHOWN:
         close = get_close_matches(wrong, valid, n=3)
         text = f"did you mean {' or '.join(close)}? " if close else ""
         text += f"`anr plugins` lists all {len(valid)}"
@@ -82,12 +83,12 @@ class _Child:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
-        # Starting Python on a busy machine is not the fault of the first library.
+        # Python can be slow to start, and that time must not count against the first library.
         if (started := self._exchange(read, _START_SECONDS)) is not None:
             raise PluginError(f"the process that reads plugins did not start: {started}")
 
     def ask(self, item: str) -> Any:
-        answer = self._exchange(item, PATIENCE_SECONDS)
+        answer = self._exchange(item, TIMEOUT_SECONDS)
         return Broken(item, str(answer)) if isinstance(answer, Error) else answer
 
     def stop(self) -> int:
@@ -115,7 +116,7 @@ class _Child:
 
 
 def serve(descriptor: int) -> None:
-    """The child: gets a function, and then answers each item with its result or its error."""
+    """Runs in the child. It receives a function, then answers each item with a result or error."""
     process.forbid_core_dumps()
     pipe = Connection(descriptor)
     with suppress(EOFError):
@@ -129,4 +130,4 @@ def serve(descriptor: int) -> None:
             except Error as error:
                 pipe.send(error)
             signals.end_process_after(0)
-    os._exit(0)  # The destructors of a library are no safer than the rest of it.
+    os._exit(0)  # Skip the libraries' destructors, which may crash or hang too.

@@ -15,7 +15,7 @@ from anr.plugins.parameter import Parameter
 
 BYPASS = Parameter.switch("bypass", False, "Pass the audio on unchanged, but as late")
 
-# A URI or a path may hold colons and equals signs, but hardly in this order.
+# The settings start at the first colon that `key=` follows. A port or a drive letter is not one.
 _START_OF_SETTINGS = re.compile(r":(?=(?!\d*/|\\)[^:=]*=|\s*$)")
 
 
@@ -84,7 +84,7 @@ def parse_all(texts: Sequence[object]) -> list[Stage]:
 
 @contextmanager
 def at(place: str) -> Iterator[None]:
-    """Say where in the chain a mistake is."""
+    """Put `place` in front of the message of a usage or plugin error."""
     try:
         yield
     except (UsageError, PluginError) as error:
@@ -92,7 +92,7 @@ def at(place: str) -> Iterator[None]:
 
 
 def split(text: str) -> tuple[str, str]:
-    """The name and the settings."""
+    """Split a stage's text into the plugin's name and its settings."""
     head, _, rest = (part.strip() for part in text.partition(":"))
     if head.lower() not in catalog.STANDARDS:
         return head, rest

@@ -191,7 +191,7 @@ def test_a_chain_finds_its_plugin_past_a_broken_library(known, monkeypatch):
 
 
 def test_a_library_that_hangs_is_given_up(known, monkeypatch):
-    monkeypatch.setattr(scan, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(scan, "TIMEOUT_SECONDS", 0.2)
     (found,) = ladspa.installed([known / "hang.so"])
     assert found.reason == "it gave no answer within 0.2 s"
 

@@ -23,7 +23,7 @@ RATE = 16000
 PERIOD = 0.02
 PACKET_FRAMES = round(RATE * PERIOD)
 WARM_UP = 1.0
-"""Seconds of packets that must be answered, but whose times are not kept."""
+"""Packets in these first seconds must be answered, but they are not timed."""
 LAST_WAIT = 2.0
 """An answer that has not come this long after the last packet is lost."""
 MAX_UNANSWERED = 250
@@ -39,7 +39,7 @@ class Outcome:
     answered: int = 0
     turnarounds: array = field(default_factory=lambda: array("f"))
     lateness: array = field(default_factory=lambda: array("f"))
-    """By how much each packet left after its time."""
+    """How many seconds too late each packet was sent."""
     cpu_seconds: float = 0.0
     problem: str = ""
 
@@ -161,7 +161,7 @@ class Generator:
 
 
 def generate(pipe: Connection, address: Address, phases: list[float], rounds: int) -> None:
-    """Says when its calls are open, is told when to start, and sends back the outcome."""
+    """Open the calls and say so, wait for the start time, and send back the outcome."""
     generator = Generator(address, phases)
     pipe.send(None)
     pipe.send(generator.run(pipe.recv(), rounds))

@@ -1,4 +1,4 @@
-"""A server whose pool only takes its time and gives silence, to expose the cost of the rest."""
+"""A server whose pool only sleeps and returns silence, to show what the rest of it costs."""
 
 import argparse
 import time

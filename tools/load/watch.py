@@ -20,7 +20,7 @@ from load.calls import Address
 
 @contextmanager
 def started_server(arguments: list[str], empty: bool) -> Iterator[tuple[int, psutil.Process]]:
-    """Gives its port and its process."""
+    """Run a server, and give its port and its process."""
     program = [Path(__file__).with_name("empty_server.py")] if empty else ["-m", "anr", "serve"]
     command = [sys.executable, "-P", *program, *arguments, "--host", "127.0.0.1", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -35,7 +35,7 @@ def started_server(arguments: list[str], empty: bool) -> Iterator[tuple[int, psu
 @dataclass(frozen=True)
 class Reading:
     metrics: Counter
-    """Summed over their labels."""
+    """Each metric, summed over its labels."""
     main_cpu: float
     worker_cpu: dict[int, float]
     memory: int

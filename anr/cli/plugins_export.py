@@ -1,6 +1,5 @@
-"""The subcommands of `anr plugins` that put anr into other programs."""
+"""The subcommands of `anr plugins` that export anr to other hosts."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +16,7 @@ _Folder = Annotated[
 ]
 _Prefix = Annotated[Path, Option(metavar="DIR", help="The folder that holds include/ and lib/.")]
 _USER_PREFIX = Path("~/.local")
-_JSON_VERSION = 1
+JSON_VERSION = 1
 
 
 @app.command()
@@ -66,9 +65,7 @@ def uninstall_c(
 
 
 def _show(done: str, paths: list[Path], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps({"version": _JSON_VERSION, done: list(map(str, paths))}, indent=2))
-    elif paths:
-        print(console.printable("\n".join(f"{done} {path}" for path in paths)))
-    else:
+    text = "\n".join(f"{done} {path}" for path in paths)
+    console.show({"version": JSON_VERSION, done: list(map(str, paths))}, text, as_json)
+    if not (paths or as_json):
         console.say("nothing is installed there")
