@@ -15,8 +15,8 @@ from anr.cli import options, outcomes
 from anr.cli.chain_options import chain_from
 from anr.cli.fallback import usable_model
 from anr.cli.progress import ProgressBar, clock
-from anr.errors import AudioError, UsageError
-from anr.files import single, walk
+from anr.errors import AudioError, Error, UsageError
+from anr.files import publisher, single, walk
 from anr.files.cleaner import Settings
 from anr.files.formats.base import Description
 from anr.files.formats.reading import RawFormat
@@ -191,12 +191,14 @@ def _denoise_one(job: Job, settings: Settings, files: FileOptions, json: bool) -
 
     try:
         with ProgressBar() as bar:
-            outcome = single.run_job(job, settings, files, watch)
+            outcome = single.run_job(job, settings, files, watch, publisher.QUIET_SECONDS)
     except BrokenPipeError:
         if _is_pipe(job.output):
             return  # Its reader has all that it wants.
         outcome = Outcome.failure(job, f"{job.output} is not written, because a pipe was closed")
-    except AudioError as error:
+    except Exception as error:
+        if isinstance(error, Error) and not isinstance(error, AudioError):
+            raise
         outcome = Outcome.failure(job, error)
     outcomes.show(outcome, json, names=not takes_stdout and os.path.isfile(job.output))
     if outcome.error:

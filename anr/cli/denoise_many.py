@@ -6,7 +6,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Generator
-from contextlib import closing, nullcontext, redirect_stdout, suppress
+from contextlib import (
+    AbstractContextManager,
+    closing,
+    nullcontext,
+    redirect_stdout,
+    suppress,
+)
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,10 +21,11 @@ from anr.cli import console, outcomes
 from anr.cli.fallback import usable_model
 from anr.cli.progress import ProgressBar, clock
 from anr.errors import AudioError, UsageError
-from anr.files import corpus, walk
+from anr.files import corpus, ledger, walk
 from anr.files.cleaner import Cleaner, Settings
 from anr.files.formats import writing
 from anr.files.job import FileOptions, Job, Outcome
+from anr.system.files import locked
 
 _FILE_EXTENSIONS = writing.KINDS.keys() - {"raw", "pcm"}
 """An output with one of these is meant as a file."""
@@ -46,7 +53,8 @@ def denoise_many(
 
     # Ray prints its own news, such as a worker's death, where the results go.
     stdout, aside = (sys.stdout, redirect_stdout(sys.stderr)) if ray else (None, nullcontext())
-    with aside, ProgressBar(logs=True) as bar:
+    turn = _turn(folder, inputs, shard) if folder and is_corpus else nullcontext()
+    with turn, aside, ProgressBar(logs=True) as bar:
         tally = _Tally(jobs, bar)
         if ray:
             results = _on_ray(jobs, folder, settings, files, ray)
@@ -67,6 +75,16 @@ def _check_folder(folder: Path | None) -> None:
         raise UsageError(f"several files need a folder for their results, and {folder} is none")
 
 
+def _turn(folder: Path, inputs: list[Path], shard: str | None) -> AbstractContextManager[None]:
+    """Wait while another run has the same files to do.
+
+    This only saves work. Runs that overlap in other ways, or where nothing locks, are safe too.
+    """
+    work = ascii((sorted(map(os.path.realpath, inputs)), shard))
+    notice = f"Waiting for another run that is denoising these files into {folder}"
+    return locked(folder / ledger.FOLDER / ledger.digest(work).hex(), lambda: console.say(notice))
+
+
 def _here(
     jobs: list[Job],
     folder: Path | None,
@@ -74,11 +92,8 @@ def _here(
     files: FileOptions,
     progress: corpus.Progress,
 ) -> Generator[Outcome, None, None]:
-    with (
-        Cleaner(settings, corpus.estimate_seconds(jobs, files)) as cleaner,
-        corpus.Corpus(cleaner, files, folder) as runner,
-    ):
-        yield from runner.run(jobs, progress)
+    with Cleaner(settings, corpus.estimate_seconds(jobs, files)) as cleaner:
+        yield from corpus.Corpus(cleaner, files, folder).run(jobs, progress)
 
 
 def _on_ray(

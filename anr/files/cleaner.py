@@ -57,6 +57,7 @@ class Cleaner:
         self._runner = Runner.for_job(seconds, checked, settings.plugins)
         denoiser = self._runner.denoiser
         self.on_gpu = denoiser is not None and denoiser.backend in GPU_NAMES
+        self.denoises = denoiser is not None and self._options.atten_limit_db != 0
         self.threads = checked.options.threads
 
     def stream(self, sample_rate: int, channels: int) -> Stream:

@@ -6,19 +6,20 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from anr.errors import AudioError, UsageError
+from anr.errors import AudioError, BackendError, Error, OutOfMemoryError
+from anr.files import publisher
 from anr.files.cleaner import Cleaner
 from anr.files.formats.base import Description
 from anr.files.job import FileOptions, Job, Outcome, Reader, Writer
-from anr.files.ledger import Ledger
 from anr.files.output import Exists, check_free
+from anr.files.publisher import Claim, Publisher
 from anr.files.streaming import stream_file
 from anr.model.constants import SAMPLE_RATE
 from anr.native import Floats
@@ -36,15 +37,12 @@ _MOST_HELPERS = 16
 _MOST_GPU_STREAMS = 8
 _MOST_PROBES = 200
 
-_FILE_ERRORS = (AudioError, UsageError)
-"""These fail one file. Any other error is the model's or the back end's, and ends the run."""
-
 _Result = TypeVar("_Result")
 
 
 @dataclass
 class _Clip:
-    job: Job
+    claim: Claim
     description: Description
     samples: Floats
     stat: os.stat_result
@@ -58,7 +56,8 @@ def estimate_seconds(jobs: list[Job], options: FileOptions) -> float | None:
     seconds = 0.0
     for job in jobs:
         if os.path.isfile(job.input):
-            with suppress(AudioError), Reader(job.input, options.raw) as reader:
+            # What is wrong with a file is reported when its turn comes.
+            with suppress(Exception), Reader(job.input, options.raw) as reader:
                 if reader.description.seconds is None:
                     return None
                 seconds += reader.description.seconds * reader.description.channels
@@ -70,27 +69,16 @@ class Corpus:
 
     def __init__(self, cleaner: Cleaner, options: FileOptions, folder: Path | None) -> None:
         self._cleaner, self._options = cleaner, options
-        self._stack = ExitStack()
-        self._ledger = None
-        if folder is not None:
-            settings = (cleaner.identity(), options.kind, options.subtype, options.raw)
-            self._ledger = self._stack.enter_context(Ledger(folder, settings))
+        self._resumes = folder is not None
+        self._publisher = Publisher(cleaner, options, folder, publisher.QUIET_SECONDS)
 
     def run(
         self, jobs: Iterable[Job], progress: Progress = lambda job, share: None
     ) -> Generator[Outcome, None, None]:
         """Each job's outcome, as they come. Closing the generator stops the work."""
-        if self._ledger:
-            self._ledger.refresh()
         long_jobs: list[Job] = []
         yield from self._run_clips(jobs, long_jobs)
         yield from self._run_streams(long_jobs, progress)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._stack.close()
 
     def _run_clips(self, jobs: Iterable[Job], long_jobs: list[Job]) -> Iterator[Outcome]:
         """While one batch is denoised, the next is decoded and the last is encoded."""
@@ -105,7 +93,7 @@ class Corpus:
                 coming = gatherer.submit(_gather, loaded, size)
                 long_jobs += [item for item in batch if isinstance(item, Job)]
                 yield from (item for item in batch if isinstance(item, Outcome))
-                cleaned = self._clean([item for item in batch if isinstance(item, _Clip)])
+                cleaned = list(self._clean([item for item in batch if isinstance(item, _Clip)]))
                 yield from (future.result() for future in saving)
                 saving = [helpers.submit(self._save, clip) for clip in cleaned]
             yield from (future.result() for future in saving)
@@ -128,39 +116,54 @@ class Corpus:
 
     def _load(self, job: Job) -> _Clip | Job | Outcome:
         """The job itself stands for a file that is too long to hold."""
-        if self._ledger and self._ledger.is_finished(job):
-            return Outcome(str(job.input), str(job.output), "skipped")
         try:
+            if isinstance(claim := self._publisher.claim(job), Outcome):
+                return claim
             check_free(job.output, self._options.overwrite)
             with Reader(job.input, self._options.raw) as reader:
                 if (samples := _read_if_short(reader)) is None:
                     return job
-            return _Clip(job, reader.description, samples, reader.stat, reader.warnings)
-        except _FILE_ERRORS as error:
+            return _Clip(claim, reader.description, samples, reader.stat, reader.warnings)
+        except Exception as error:
             return self._failure(job, error)
 
-    def _clean(self, clips: list[_Clip]) -> list[_Clip]:
+    def _clean(self, clips: list[_Clip]) -> Iterator[_Clip | Outcome]:
         by_rate = defaultdict(list)
         for clip in clips:
             by_rate[clip.description.sample_rate].append(clip)
         for rate, group in by_rate.items():
-            cleaned = self._cleaner.clips([clip.samples for clip in group], rate)
-            for clip, samples in zip(group, cleaned, strict=True):
-                clip.samples = samples
-        return clips
+            yield from self._clean_together(group, rate)
 
-    def _save(self, clip: _Clip) -> Outcome:
+    def _clean_together(self, clips: list[_Clip], rate: int) -> list[_Clip | Outcome]:
+        """A batch that fails is halved until the clips that cause it stand alone."""
         try:
-            with Writer(clip.job, clip.description, self._options) as writer:
+            cleaned = self._cleaner.clips([clip.samples for clip in clips], rate)
+        except Exception as error:
+            if _ends_the_run(error) or len(clips) == 1:
+                return [self._failure(clips[0].claim.job, error)]
+        else:
+            for clip, samples in zip(clips, cleaned, strict=True):
+                clip.samples = samples
+            return list(clips)
+        halves = clips[: len(clips) // 2], clips[len(clips) // 2 :]
+        return [item for half in halves for item in self._clean_together(half, rate)]
+
+    def _save(self, clip: _Clip | Outcome) -> Outcome:
+        if isinstance(clip, Outcome):
+            return clip
+        try:
+            with Writer(clip.claim.job, clip.description, self._options) as writer:
                 writer.write(None, clip.samples)
                 outcome = writer.finish(clip.warnings)
-                self._publish(clip.job, clip.stat, writer)
-        except _FILE_ERRORS as error:
-            return self._failure(clip.job, error)
-        return outcome
+                return self._publisher.publish(clip.claim, clip.stat, writer, outcome)
+        except Exception as error:
+            return self._failure(clip.claim.job, error)
 
     def _stream(self, job: Job, progress: Progress) -> Outcome:
         try:
+            # Anew, since much may have happened to the file while it waited for its turn.
+            if isinstance(claim := self._publisher.claim(job), Outcome):
+                return claim
             with (
                 Reader(job.input, self._options.raw) as reader,
                 Writer(job, reader.description, self._options) as writer,
@@ -169,24 +172,31 @@ class Corpus:
                 outcome = stream_file(
                     self._cleaner, reader, writer, lambda done: progress(job, min(done / total, 1))
                 )
-                self._publish(job, reader.stat, writer)
-        except _FILE_ERRORS as error:
+                return self._publisher.publish(claim, reader.stat, writer, outcome)
+        except Exception as error:
             return self._failure(job, error)
-        return outcome
-
-    def _publish(self, job: Job, input: os.stat_result, writer: Writer) -> None:
-        if self._ledger:
-            self._ledger.add(job, input, writer.stat(), self._options.overwrite and job.in_place)
-        writer.publish()
 
     def _failure(self, job: Job, error: Exception) -> Outcome:
-        if self._ledger and isinstance(error, Exists):
+        if _ends_the_run(error):
+            raise error
+        if skipped := self._publisher.finished_meanwhile(job):
+            return skipped
+        if self._resumes and isinstance(error, Exists) and not job.in_place:
             return Outcome.failure(
                 job,
                 f"{job.output} exists, and was not made from this input with these settings; "
                 "replace it with --overwrite",
             )
+        if isinstance(error, Error) and not isinstance(error, AudioError):
+            return Outcome.failure(job, f"{job.input}: {error}")  # It does not name the file.
         return Outcome.failure(job, error)
+
+
+def _ends_the_run(error: Exception) -> bool:
+    """A back end that has failed would fail every further file too."""
+    return isinstance(error, BackendError | CancelledError) and not isinstance(
+        error, OutOfMemoryError
+    )
 
 
 def _cost(audio: Description, frames: int) -> int:

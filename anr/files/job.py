@@ -1,15 +1,17 @@
 """One file's way from input to output: its reader, its writer and what came of it."""
 
 import io
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from anr.errors import AudioError, UsageError
+from anr.errors import AudioError, Error, UsageError
 from anr.files.formats import pcm, reading, writing
 from anr.files.formats.base import Description, Sink
 from anr.files.formats.byte_io import Input
@@ -20,6 +22,8 @@ from anr.processing import samples
 
 if TYPE_CHECKING:
     from anr.files.report import Report
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,19 @@ class Job:
     output: Path
     noise: Path | None = None
     report: Path | None = None
+    aliases: tuple[Path, ...] = ()
+    """Links that lead to the output, and have no job of their own."""
 
     @property
     def in_place(self) -> bool:
+        """Whether the output is the input, by any name or as standard input."""
+        if self.output == STANDARD or not os.path.isfile(self.output):
+            return False
+        with suppress(OSError):
+            source = os.fstat(0) if self.input == STANDARD else self.input.stat()
+            if os.path.samestat(source, self.output.stat()):
+                return True
+        # Another run may have replaced the file between those two looks.
         return self.input != STANDARD and realpath(self.input) == realpath(self.output)
 
 
@@ -67,6 +81,14 @@ class Outcome:
 
     @classmethod
     def failure(cls, job: Job, error: object) -> "Outcome":
+        if isinstance(error, MemoryError):
+            error = f"there is not enough memory for {input_name(job.input)}"
+        elif isinstance(error, Exception) and not isinstance(error, Error):
+            log.info("%s", "".join(traceback.format_exception(error)))
+            error = (
+                f"{input_name(job.input)} met a fault in anr: {type(error).__name__}: {error}; "
+                "ANR_VERBOSE=1 shows where"
+            )
         return cls(str(job.input), str(job.output), "failed", error=str(error))
 
     @property
@@ -177,13 +199,16 @@ class Writer:
             warnings=list(dict.fromkeys(input_warnings + self._warnings)),
         )
 
-    def stat(self) -> os.stat_result:
-        """Of the finished output, which naming it does not change."""
-        return os.fstat(self._outputs[0].file.fileno())
+    @property
+    def output(self) -> Output:
+        """The one that holds the denoised audio."""
+        return self._outputs[0]
 
-    def publish(self) -> None:
-        for output in reversed(self._outputs):  # The main one last, as it may replace the input.
+    def publish(self, check: Callable[[], None]) -> None:
+        """`check` may raise to keep the main output from replacing a file."""
+        for output in self._outputs[1:]:
             output.publish()
+        self.output.publish(check)  # Last, as it may replace the input.
 
     def __enter__(self) -> Self:
         return self

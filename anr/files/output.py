@@ -1,65 +1,57 @@
 """Output that appears under its name only when it is whole."""
 
-import errno
-import fcntl
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Self, cast
+from typing import BinaryIO, Self
 
 from anr.errors import AudioError, UsageError
+from anr.system.attributes import copy_attributes
+from anr.system.unnamed import UnnamedFile, open_directly
 
 STANDARD = Path("-")
 """Stands for standard input or output."""
 
-_PARTIAL_PREFIX = ".anr-partial-"
-_HAS_PROC = os.path.isdir("/proc/self/fd")
-_NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK)
+MARK_ATTRIBUTE = "user.anr.mark-v1"
+"""The extended attribute that says what anr did to a file. It never passes to another."""
 
 
 class Output:
     """A file with no name until `publish`, so that not even a kill leaves a part of it behind.
 
-    Where the system has no such files, it has a hidden name until then. Standard output, named
-    pipes and devices are written to directly.
+    Standard output, named pipes and devices are written to directly.
     """
 
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path = path
         self._overwrite = overwrite
-        self._partial: Path | None = None
+        self._unnamed: UnnamedFile | None = None
         self._old = check_free(path, overwrite)
         self.direct = path == STANDARD or bool(self._old and not stat.S_ISREG(self._old.st_mode))
         # A link is written through, as the shell's `>` would.
-        self._target = path.resolve() if self._old and not self.direct else path
-        self.folder = None if self.direct else self._target.parent
+        self.target = path.resolve() if self._old and not self.direct else path
+        self.folder = None if self.direct else self.target.parent
         with self.explained():
-            descriptor = self._open_direct() if self.direct else self._create()
-            appends = self.direct and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
-            self.file = cast(BinaryIO, open(descriptor, "ab" if appends else "wb", buffering=0))  # noqa: SIM115
+            self.file = self._open_direct() if self.direct else self._create()
 
-    def publish(self) -> None:
-        if self.direct:
+    def publish(self, check: Callable[[], None] = lambda: None) -> None:
+        """`check` is called at the last moment before a file is replaced, and may raise."""
+        if self._unnamed is None:
             return
         with self.explained():
             if self._old:
-                with suppress(OSError):  # Not every file system has modes.
-                    os.fchmod(self.file.fileno(), stat.S_IMODE(self._old.st_mode))
+                copy_attributes(self.target, self.file.fileno(), but=MARK_ATTRIBUTE)
                 os.fsync(self.file.fileno())  # Or a power cut could take the old and the new.
             os.close(os.dup(self.file.fileno()))  # A network disk reports being full on a close.
             if not self._old or not self._overwrite:
                 with suppress(FileExistsError):
-                    self._link_or_rename()
+                    self._unnamed.take_free_name(self.target)
                     return
                 if not self._overwrite:
                     raise _exists(self.path)
-            if self._partial is None:
-                self._partial = self._hidden_name()
-                self._link_nameless(self._partial)
-            self._partial.replace(self._target)
-            self._partial = None
+            self._unnamed.replace(self.target, check)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -67,7 +59,7 @@ class Output:
         name = "standard output" if self.path == STANDARD else self.path
         try:
             yield
-        except (BrokenPipeError, Exists):
+        except (BrokenPipeError, Exists, InUse):
             raise
         except OSError as error:
             raise AudioError(f"cannot write {name}: {error.strerror or error}") from None
@@ -80,51 +72,28 @@ class Output:
     def __exit__(self, *exc_info: object) -> None:
         with suppress(OSError):
             self.file.close()
-        if self._partial:
-            self._partial.unlink(missing_ok=True)
+        if self._unnamed:
+            self._unnamed.discard_hidden_name()
 
-    def _open_direct(self) -> int:
-        if self.path != STANDARD:
-            return os.open(self.path, os.O_WRONLY)
-        if os.isatty(1):
+    def _open_direct(self) -> BinaryIO:
+        if self.path == STANDARD and os.isatty(1):
             raise UsageError("standard output is a terminal; pipe it, or name a file with -o")
-        return os.dup(1)
+        return open_directly(1 if self.path == STANDARD else self.path)
 
-    def _create(self) -> int:
-        folder = self._target.parent
+    def _create(self) -> BinaryIO:
+        folder = self.target.parent
         if not os.path.isdir(folder):
             folder.mkdir(parents=True, exist_ok=True)
-        if hasattr(os, "O_TMPFILE") and _HAS_PROC:
-            with suppress(OSError):
-                return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-        self._partial = self._hidden_name()
-        return os.open(self._partial, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
-
-    def _hidden_name(self) -> Path:
-        return self._target.with_name(_PARTIAL_PREFIX + os.urandom(8).hex())
-
-    def _link_nameless(self, name: Path) -> None:
-        descriptor = self.file.fileno()
-        # Naming a folder's descriptor, which is then ignored, makes Python follow the link.
-        os.link(f"/proc/self/fd/{descriptor}", name, src_dir_fd=descriptor)
-
-    def _link_or_rename(self) -> None:
-        """Unlike a rename, a link fails if the name was taken in the meantime."""
-        if self._partial is None:
-            self._link_nameless(self._target)
-            return
-        try:
-            os.link(self._partial, self._target)
-        except OSError as error:
-            if error.errno not in _NO_LINKS:
-                raise
-            if os.path.lexists(self._target):
-                raise FileExistsError from None
-            self._partial.rename(self._target)
+        self._unnamed = UnnamedFile(folder)
+        return self._unnamed.file
 
 
 class Exists(AudioError):
     """An output's name is taken."""
+
+
+class InUse(AudioError):
+    """The input that an output would replace is not at rest."""
 
 
 def check_free(path: Path, overwrite: bool) -> os.stat_result | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from anr.errors import AudioError, UsageError
 from anr.files import walk
-from anr.files.job import FileOptions, Reader
+from anr.files.job import Reader
 from anr.native import Floats
 
 log = logging.getLogger(__name__)
@@ -52,11 +52,8 @@ def find(clean_folder: Path, noisy_folder: Path) -> list[Pair]:
 def _audio_files(folder: Path) -> dict[str, Path]:
     if not os.path.isdir(folder):
         raise UsageError(f"{folder} is not a folder")
-    found = walk.plan([folder], folder, FileOptions())
-    if found.unreadable:
-        raise AudioError(found.unreadable[0].error)
     files: dict[str, Path] = {}
-    for path in (job.input for job in found.jobs):
+    for path in walk.audio_files(folder):
         other = files.setdefault(str(path.relative_to(folder).with_suffix("")), path)
         if other != path:
             raise AudioError(f"{other} and {path} would pair with the same file; move one away")

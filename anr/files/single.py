@@ -2,16 +2,18 @@
 
 import logging
 import os
+import stat
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from anr.errors import UsageError
+from anr.errors import AudioError, UsageError
 from anr.files.cleaner import Cleaner, Settings
 from anr.files.formats import writing
 from anr.files.formats.base import Description
 from anr.files.job import FileOptions, Job, Outcome, Reader, Writer, input_name, same_extension
 from anr.files.output import STANDARD
+from anr.files.publisher import Publisher
 from anr.files.streaming import Progress, stream_file
 from anr.model.load import ModelName, model_name
 from anr.processing.options import StreamOptions
@@ -50,7 +52,8 @@ def denoise_file(
     Args:
         chain: Run this chain, with its own denoiser options, in place of the denoiser alone.
         subtype: Another depth for the output, such as `PCM_16`, `PCM_24` or `FLOAT`.
-        overwrite: Replace an existing output, which may be the input.
+        overwrite: Replace an existing output, which may be the input. An input that anr has
+            denoised before is then left as it is, with a warning.
     """
     options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
     settings = Settings(model_name(model), backend, gpu, precision, threads, options)
@@ -73,19 +76,32 @@ def run_job(
     settings: Settings,
     options: FileOptions,
     watch: Callable[[Description], Progress] = lambda audio: lambda frames: None,
+    quiet_seconds: float = 0,
 ) -> Outcome:
-    """All that can be refused is refused before the model is loaded."""
+    """Bad names and formats are refused before the model is loaded."""
     _check_names(job, options)
     with (
         Reader(job.input, options.raw) as reader,
         Writer(job, reader.description, options) as writer,
     ):
+        if writer.output.direct and _is_same_file(reader.stat, writer.output.file.fileno()):
+            raise UsageError(
+                f"the output is redirected into {input_name(job.input)} itself; "
+                "to replace a file, name it with -o and give --overwrite"
+            )
         audio = reader.description
         seconds = None if audio.seconds is None else audio.seconds * audio.channels
         with Cleaner(settings, seconds) as cleaner:
-            outcome = stream_file(cleaner, reader, writer, watch(audio))
-        writer.publish()
-    return outcome
+            publisher = Publisher(cleaner, options, None, quiet_seconds)
+            if isinstance(claim := publisher.claim(job), Outcome):
+                return claim
+            try:
+                outcome = stream_file(cleaner, reader, writer, watch(audio))
+                return publisher.publish(claim, reader.stat, writer, outcome)
+            except AudioError:
+                if skipped := publisher.finished_meanwhile(job):
+                    return skipped
+                raise
 
 
 def log_warnings(outcome: Outcome) -> None:
@@ -103,6 +119,10 @@ def _check_names(job: Job, options: FileOptions) -> None:
         if os.path.realpath(path) in taken:
             raise UsageError(f"{path} is named twice; each output needs a name of its own")
         taken.append(os.path.realpath(path))
+
+
+def _is_same_file(input: os.stat_result, output: int) -> bool:
+    return stat.S_ISREG(input.st_mode) and os.path.samestat(input, os.fstat(output))
 
 
 def _path(name: str, value: object) -> Path:

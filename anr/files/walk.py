@@ -1,16 +1,17 @@
 """Finds the audio files that the user means, and gives each an output of its own."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from anr.errors import UsageError
+from anr.errors import AudioError, UsageError
 from anr.files.formats import reading, writing
 from anr.files.job import FileOptions, Job, Outcome
-from anr.files.ledger import Ledger
+from anr.files.ledger import Ledgers
 
 _KEPT_EXTENSIONS = writing.KINDS.keys() - {"webm"}
 """A WebM may be a video, of which only the sound would be left."""
@@ -46,7 +47,7 @@ def plan(inputs: list[Path], folder: Path | None, options: FileOptions) -> Plan:
             root = folder if len(inputs) == 1 else folder / Path(os.path.abspath(path)).name
             pairs += _walk(path, root, {os.path.realpath(folder)}, options, result)
     if folder:
-        pairs = _without_earlier_results(pairs, folder, options)
+        pairs = _without_earlier_results(pairs, options)
     name = _renamed if folder else beside
     outputs = [name(place, options) for _, place in pairs]
     counts = Counter(outputs)
@@ -54,8 +55,17 @@ def plan(inputs: list[Path], folder: Path | None, options: FileOptions) -> Plan:
         if counts[output] > 1 and output.suffix != place.suffix:  # a.m4a and a.wav, both as WAV
             output = name(place.with_name(place.name + output.suffix), options)
         result.jobs.append(Job(path, output))
-    _refuse_collisions(result.jobs)
+    result.jobs = _without_collisions(result.jobs)
     return result
+
+
+def audio_files(folder: Path) -> list[Path]:
+    """All that are under a folder. Raises if a part of it cannot be listed."""
+    result = Plan()
+    pairs = list(_walk(folder, folder, set(), FileOptions(), result))
+    if result.unreadable:
+        raise AudioError(result.unreadable[0].error)
+    return [path for path, _ in _without_earlier_results(pairs, FileOptions())]
 
 
 def shard(jobs: list[Job], text: str) -> list[Job]:
@@ -78,7 +88,7 @@ def _renamed(path: Path, options: FileOptions) -> Path:
 
 
 def _without_earlier_results(
-    pairs: list[tuple[Path, Path]], folder: Path, options: FileOptions
+    pairs: list[tuple[Path, Path]], options: FileOptions
 ) -> list[tuple[Path, Path]]:
     """A run in place leaves a.wav beside a.mp4, and the next must not take that for an input."""
     claimed = set()
@@ -86,11 +96,7 @@ def _without_earlier_results(
         if (output := _renamed(place, options)) != place:
             claimed |= {output, place.with_name(place.name + output.suffix)}
     suspects = [path for path, place in pairs if place in claimed]
-    if not suspects:
-        return pairs
-    with Ledger(folder, None) as ledger:
-        ledger.refresh()
-        results = set(filter(ledger.is_converted, suspects))
+    results = set(filter(Ledgers().is_converted, suspects))
     return [(path, place) for path, place in pairs if path not in results]
 
 
@@ -129,25 +135,33 @@ def _is_audio(path: Path, options: FileOptions) -> bool:
     return False
 
 
-def _refuse_collisions(jobs: list[Job]) -> None:
-    real_folders: dict[str, str] = {}
+def _without_collisions(jobs: list[Job]) -> list[Job]:
+    """Jobs that links make the same become one. Any other two that meet at a file are refused."""
+    real_folder = functools.cache(os.path.realpath)
 
     def real(path: Path) -> str:
+        if os.path.islink(path):
+            return os.path.realpath(path)
         folder, name = os.path.split(path)
-        if folder not in real_folders:
-            real_folders[folder] = os.path.realpath(folder)
-        return os.path.join(real_folders[folder], name)
+        return os.path.join(real_folder(folder), name)
 
     writers: dict[str, Job] = {}
     for job in jobs:
-        if (other := writers.setdefault(real(job.output), job)) is not job:
+        target = real(job.output)
+        if (other := writers.setdefault(target, job)) is job:
+            continue
+        if real(other.input) != real(job.input):
             raise UsageError(
                 f"{other.input} and {job.input} would both be written to {job.output}; "
                 "rename one, or denoise the folder that holds both"
             )
-    for job in jobs:
-        if (other := writers.get(real(job.input), job)) is not job:
+        # The file's own name is the one to keep, as a link's may have another extension.
+        kept, link = (job, other) if os.path.islink(other.output) else (other, job)
+        writers[target] = replace(kept, aliases=(*other.aliases, link.output))
+    for target, job in writers.items():
+        if (source := real(job.input)) != target and source in writers:
             raise UsageError(
-                f"the result of {other.input} would replace {job.input}, which is an input too; "
-                "choose another folder with -o"
+                f"the result of {writers[source].input} would replace {job.input}, which is an "
+                "input too; choose another folder with -o"
             )
+    return list(writers.values())

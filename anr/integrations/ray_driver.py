@@ -44,7 +44,14 @@ def run(
         actors, threads, gpus = _share_out(ray.cluster_resources(), settings, len(jobs))
         most = _MOST_FILES_A_GPU_TASK if gpus else _MOST_FILES_A_CPU_TASK
         size = min(most, -(-len(jobs) // (actors * _TASKS_AN_ACTOR)))
-        absolute = [Job(job.input.absolute(), job.output.absolute()) for job in jobs]
+        absolute = [
+            Job(
+                job.input.absolute(),
+                job.output.absolute(),
+                aliases=tuple(map(Path.absolute, job.aliases)),
+            )
+            for job in jobs
+        ]
         # Pickled, because Arrow cannot hold a file name that is not UTF-8.
         tasks = [
             {"first": first, "jobs": pickle.dumps(absolute[first : first + size])}

@@ -33,7 +33,8 @@ def run(source, target, *, backend="auto", model="spectral", limit=None, **optio
     """The status of each file, by its name."""
     files = FileOptions(**options)
     settings = Settings(model, backend, options=StreamOptions(limit))
-    with Cleaner(settings) as cleaner, corpus.Corpus(cleaner, files, target) as runner:
+    with Cleaner(settings) as cleaner:
+        runner = corpus.Corpus(cleaner, files, target)
         outcomes = list(runner.run(walk.plan([source], target, files).jobs))
     return {os.path.relpath(outcome.input, source): outcome.status for outcome in outcomes}
 
@@ -106,8 +107,10 @@ def test_the_sound_of_a_video_in_place_is_not_denoised_twice(folder):
     for name in ("a.mp4", "v.mp4"):
         ffmpeg("-i", folder / "a.wav", *picture, folder / name)
     inputs = names(folder)
-    for limit, status in [(None, "done"), (None, "skipped"), (6, "done"), (6, "skipped")]:
-        assert run(folder, folder, limit=limit, overwrite=True) == dict.fromkeys(inputs, status)
+    # With other settings only the videos are done again, as their own sound is still noisy.
+    for limit, done in [(None, inputs), (None, ()), (6, ("a.mp4", "v.mp4")), (6, ())]:
+        statuses = {name: "done" if name in done else "skipped" for name in inputs}
+        assert run(folder, folder, limit=limit, overwrite=True) == statuses
         assert names(folder) == inputs | {"a.mp4.wav", "v.wav"}
 
 
