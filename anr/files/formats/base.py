@@ -109,6 +109,10 @@ class Sink(ABC):
     clipped = 0
     """How many samples were beyond full scale, and were held there."""
 
+    def spooled_bytes(self) -> int:
+        """How much waits in a nameless file, for `finish` to copy to the output."""
+        return 0
+
     @abstractmethod
     def write(self, block: Floats) -> None: ...
 

@@ -1,5 +1,6 @@
 """Writes FLAC, AIFF, MP3, Ogg and others through libsndfile, and puts their metadata back."""
 
+import os
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
@@ -50,6 +51,9 @@ class SndfileSink(Sink):
             self._view = CheckedFile(cast(BinaryIO, self._bare) if self._copy else file)
             self._sound = stack.enter_context(self._open())
             self._stack = stack.pop_all()
+
+    def spooled_bytes(self) -> int:
+        return os.fstat(self._bare.fileno()).st_size if self._copy else 0
 
     def write(self, block: Floats) -> None:
         if self._order is not None:
