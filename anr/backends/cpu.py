@@ -14,9 +14,9 @@ from anr.system.machine import cpu_name
 
 _HOPS_PER_THREAD = 768
 """In one round of clips: enough that threads seldom start and stop, and Ctrl-C is still prompt."""
-_CHUNK_HOPS = 48
+CHUNK_HOPS = 48
 """kMaxFrames of native/cpu/kernels.hpp. A depth that is a multiple of it leaves no short chunks."""
-_MAX_DEPTH = 64 * _CHUNK_HOPS
+_MAX_DEPTH = 64 * CHUNK_HOPS
 
 
 def instruction_sets() -> list[str]:
@@ -48,8 +48,8 @@ class CpuBackend(Backend):
 
     def clip_shape(self, lanes: int) -> SlotShape:
         capacity = min(lanes, ASSURED_LANES)
-        chunks = max(1, _HOPS_PER_THREAD * self._threads // capacity // _CHUNK_HOPS)
-        return SlotShape(capacity, min(chunks * _CHUNK_HOPS, _MAX_DEPTH), threads=self._threads)
+        chunks = max(1, _HOPS_PER_THREAD * self._threads // capacity // CHUNK_HOPS)
+        return SlotShape(capacity, min(chunks * CHUNK_HOPS, _MAX_DEPTH), threads=self._threads)
 
 
 class CpuSlots(Slots):

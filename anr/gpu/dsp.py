@@ -1,21 +1,19 @@
 """Launches the analysis and synthesis kernels. kernels/dsp.cuh describes their arrays."""
 
-import struct
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 
-from anr.gpu import compiler
+from anr.gpu import compiler, declarations
 from anr.gpu.arena import Arena
 from anr.gpu.device import Device
 from anr.gpu.stream import Stream
 from anr.model.constants import BANDS, BINS, FILTER_BINS, FILTER_TAPS, HOP
 
 SOURCE = "dsp.cu"
-THREADS = 512
-"""Of a block that transforms a frame."""
+THREADS = declarations.constant(SOURCE, "kDspThreads")
+"""The threads of a block that transforms frames."""
 
 _RUN = 8
-"""Hops that such a block takes in a row."""
-_STEP_BYTES, _JOB_BYTES, _REPORT_BYTES = 32, 16, 8
+"""The number of consecutive hops that such a block transforms."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,8 @@ class Bank:
 
     @staticmethod
     def slot_bytes(depth: int) -> tuple[int, ...]:
-        """What one slot takes of each array."""
-        return (4 * HOP * depth, 4 * HOP * depth, _JOB_BYTES, _REPORT_BYTES * depth)
+        """The bytes that one slot takes of each array."""
+        return (4 * HOP * depth, 4 * HOP * depth, _size_of("Job"), _size_of("Report") * depth)
 
     def from_slot(self, first: int, depth: int) -> "Bank":
         sizes = self.slot_bytes(depth)
@@ -42,7 +40,7 @@ class Bank:
 
     def packed(self) -> bytes:
         """As a kernel's `Bank` parameter."""
-        return struct.pack("<4Q", *astuple(self))
+        return declarations.pack(SOURCE, "Bank", **asdict(self))
 
 
 class Dsp:
@@ -54,6 +52,7 @@ class Dsp:
     def __init__(self, arena: Arena, slots: int, depth: int, lookahead: int) -> None:
         self.depth = depth
         self.lookahead = lookahead
+        self._runs = -(-depth // _RUN)
         self._sizes = self.slot_bytes(depth)
         self._arrays = {name: arena.allocate(slots * size) for name, size in self._sizes.items()}
         module = arena.load(compiler.cubin(SOURCE, arena.device.capability))
@@ -62,10 +61,10 @@ class Dsp:
 
     @staticmethod
     def slot_bytes(depth: int) -> dict[str, int]:
-        """What one slot takes of each array, in the order of the kernels' `Dsp`."""
+        """The bytes that one slot takes of each array, by its name in the kernels' `Dsp`."""
         return {
-            "steps": _STEP_BYTES,
-            "channels": 4 * (4 * HOP + BANDS + FILTER_BINS),
+            "steps": _size_of("Step"),
+            "channels": _size_of("Channel"),
             "spectra": 8 * BINS * (depth + FILTER_TAPS - 1),
             "levels": 4 * BANDS * depth,
             "feat_erb": 4 * BANDS * depth,
@@ -81,28 +80,31 @@ class Dsp:
 
     def packed(self, first: int = 0) -> bytes:
         """As a kernel's `Dsp` parameter, whose slot 0 is slot `first`."""
-        addresses = [self.address(array, first) for array in self._arrays]
-        return struct.pack("<9Q2i", *addresses, self.depth, self.lookahead)
+        addresses = {array: self.address(array, first) for array in self._arrays}
+        return declarations.pack(
+            SOURCE, "Dsp", **addresses, depth=self.depth, lookahead=self.lookahead
+        )
 
-    def analyse(self, stream: Stream, bank: Bank, slots: range, hops: int | None = None) -> None:
-        """From jobs and samples to steps and features. `hops` bounds the jobs below the depth."""
+    def analyse(self, stream: Stream, bank: Bank, slots: range) -> None:
+        """Turn the bank's jobs and samples into steps and features."""
         dsp, count, kernels = self.packed(slots.start), len(slots), self._kernels
         if self.depth == 1:
             stream.launch(kernels["analyse_hop"], count, THREADS, dsp, bank.packed())
             return
         blocks = -(-count // THREADS)
         stream.launch(kernels["begin_steps"], blocks, THREADS, dsp, bank.packed(), count)
-        grid = (count, self._runs(hops))
+        grid = (count, self._runs)
         stream.launch(kernels["transform"], grid, THREADS, dsp, bank.packed(), _RUN)
         stream.launch(kernels["features"], count, FILTER_BINS + BANDS, dsp)
 
-    def synthesise(self, stream: Stream, bank: Bank, slots: range, hops: int | None = None) -> None:
-        """From the network's outputs to samples and reports."""
-        dsp, grid = self.packed(slots.start), (len(slots), self._runs(hops))
+    def synthesise(self, stream: Stream, bank: Bank, slots: range) -> None:
+        """Turn the network's outputs into the bank's samples and reports."""
+        dsp, grid = self.packed(slots.start), (len(slots), self._runs)
         stream.launch(self._kernels["synthesise"], grid, THREADS, dsp, bank.packed(), _RUN)
 
-    def _runs(self, hops: int | None) -> int:
-        return -(-(hops or self.depth) // _RUN)
+
+def _size_of(struct: str) -> int:
+    return declarations.layout(SOURCE, struct).itemsize
 
 
 def require_kernels(device: Device) -> None:

@@ -1,11 +1,10 @@
 """Launches the kernels that take GRUs through many hops. See kernels/network/recurrence.cu."""
 
-import struct
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 
 from anr.errors import BackendError
-from anr.gpu import compiler
+from anr.gpu import compiler, declarations
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import Dsp
 from anr.gpu.stream import Stream
@@ -13,12 +12,12 @@ from anr.gpu.stream import Stream
 SOURCE = "network/recurrence.cu"
 WIDTHS = (256, 512)
 """The numbers of units that the kernels are made for."""
-AT_ONCE = 2
+AT_ONCE = declarations.layout(SOURCE, "Recurrences")["at"].shape[0]
 """GRUs that one launch can run side by side."""
 
-_THREADS = 256
+_THREADS = declarations.constant(SOURCE, "kThreads")
 _WEIGHTS_PER_BLOCK = 32 * _THREADS
-"""Of each gate."""
+"""A block holds this many weights of each of a GRU's three gates."""
 _CLUSTER_WIDTH, _CLUSTER_SLOTS = 256, 8
 _UNWRITTEN = 0x40
 """Four of these bytes make 3.004, which no state can be."""
@@ -48,11 +47,6 @@ def state_bytes(slots: int, hidden: int) -> int:
     return 4 * hidden * (1 + 2 * slots)
 
 
-def side_by_side(grus: list[bytes]) -> bytes:
-    """The kernel parameter for up to AT_ONCE packed GRUs."""
-    return b"".join(grus).ljust(AT_ONCE * len(grus[0]), b"\0")
-
-
 class Recurrences:
     """The kernels for GRUs of `hidden` units."""
 
@@ -78,8 +72,8 @@ class Recurrences:
             self._launch(stream, dsp, slots, grus[first : first + at_once])
 
     def _launch(self, stream: Stream, dsp: Dsp, slots: int, grus: Sequence[Recurrence]) -> None:
-        packed = [struct.pack("<5Q", *astuple(gru)) for gru in grus]
-        arguments = (dsp.packed(), side_by_side(packed))
+        packed = b"".join(declarations.pack(SOURCE, "Recurrence", **asdict(gru)) for gru in grus)
+        arguments = (dsp.packed(), declarations.pack(SOURCE, "Recurrences", at=packed))
         if self._in_cluster and slots <= _CLUSTER_SLOTS:
             stream.launch(self._in_cluster, (self._team, slots, len(grus)), _THREADS, *arguments)
             return

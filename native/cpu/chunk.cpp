@@ -9,7 +9,7 @@
 namespace anr::cpu {
 namespace {
 
-// A stream's state is this, and then the network's.
+// A stream's state is this struct, followed by the network's state.
 struct SignalState {
   Features features;
   DeepFilter filter;
@@ -43,7 +43,7 @@ void Chunk::end_turn() noexcept {
 
 void Chunk::run_step(int step) noexcept {
   if (step > 0 && step <= model_.step_count()) return model_.run_step(step - 1, frames_, probe_);
-  // The hops that the network does not see have the records after those that it does.
+  // The network's frames come first in scratch memory, and then the hops that fill the look-ahead.
   int seen = 0, unseen = frames_.count;
   for (int i = 0; i < hop_count_; ++i) {
     const int frame = hops_[i].fills_lookahead ? unseen++ : seen++;

@@ -1,4 +1,5 @@
-// Up to kMaxFrames hops, of one stream or of several, on their way from samples to samples.
+// A chunk is up to kMaxFrames hops, of one stream or of several, that are denoised together. Each
+// step runs over all of them before the next begins, so that they share one pass over its weights.
 #pragma once
 #include "bindings/slots.h"
 #include "cpu/model.hpp"
@@ -18,15 +19,16 @@ struct Hop {
 
 class Chunk {
  public:
-  // In floats.
+  // The floats that one stream's state takes, and those that one thread needs as scratch memory.
   static size_t state_size(const Model& model);
   static size_t scratch_size(const Model& model, int max_hops);
-  // The analysis, the network's steps, and the synthesis. Each has a part of the state to itself.
+  // The steps are the analysis, the network's steps and the synthesis. No two of them touch the
+  // same part of the state, so different chunks of a stream can be in different steps at once.
   static int step_count(const Model& model) { return model.step_count() + 2; }
 
   Chunk(const Model& model, float* scratch, Probe probe);
 
-  // Hops are added in turns: at most one of each stream, and then end_turn().
+  // Hops are added in turns. A turn adds at most one hop of each stream, and then calls end_turn().
   void add(const Hop& hop) noexcept { hops_[hop_count_++] = hop; }
   void end_turn() noexcept;
   bool empty() const { return hop_count_ == 0; }

@@ -11,7 +11,7 @@ namespace {
 
 using namespace four;
 
-// Four numbers that lie `step` floats apart, each as its real and imaginary part.
+// Loads four complex numbers that lie `step` floats apart, each stored as real and imaginary part.
 Complex gather(const float* from, int step) {
   using Pairs = double __attribute__((vector_size(16)));
   double pairs[4];
@@ -20,7 +20,7 @@ Complex gather(const float* from, int step) {
   return {Four{low[0], low[2], high[0], high[2]}, Four{low[1], low[3], high[1], high[3]}};
 }
 
-// sin(π x / 2) from 0 to 1, by a series that vectorises as std::sin does not.
+// sin(π x / 2) for x from 0 to 1. It is a series, because a loop over std::sin does not vectorise.
 float quarter_sine(float x) {
   const float angle = float(kPi / 2) * x, square = angle * angle;
   float series = 1;

@@ -1,4 +1,4 @@
-// The way out of the network: its mask and filter taps applied to the noisy spectra.
+// Applies the network's mask and filter taps to the noisy spectra.
 #pragma once
 #include "dsp/stft.hpp"
 
@@ -9,7 +9,7 @@ class DeepFilter {
  public:
   // Takes in the newest noisy spectrum.
   void push(const Spectrum& spectrum) noexcept;
-  // The one that came `age` hops before the newest. The age is below kFilterTaps.
+  // The spectrum that came `age` hops before the newest. The age is below kFilterTaps.
   const Spectrum& noisy(int age) const noexcept {
     return ring_[(newest_ + kFilterTaps - age) % kFilterTaps];
   }

@@ -6,12 +6,13 @@
 namespace anr {
 namespace {
 
-constexpr float kDecay = 0.99f;
 // Without this floor, 78 s of digital silence turn the spectral feature into 0/0.
 constexpr float kMinMagnitude = 1e-20f;
 constexpr float kMinPower = 1e-10f;
 
-float follow(float mean, float value) { return kDecay * mean + float(1 - 0.99) * value; }
+float follow(float mean, float value) {
+  return float(kNormDecay) * mean + float(1 - kNormDecay) * value;
+}
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// The way into the network: from a hop of samples to its spectrum and normalised features.
+// Turns a hop of samples into its spectrum and the normalised features that the network reads.
 #pragma once
 #include "dsp/stft.hpp"
 

@@ -8,7 +8,7 @@
 namespace anr {
 namespace {
 
-// Far below the noise of 24-bit audio. It keeps every ratio finite.
+// This floor is far below the noise of 24-bit audio, and keeps every ratio finite.
 constexpr float kMinPower = 1e-22f;
 constexpr float kMaxSnr = 1e6f;
 
@@ -16,18 +16,21 @@ constexpr float kMaxSnr = 1e6f;
 constexpr int kFirstFrames = 8;
 constexpr float kNoiseStep = 0.05f;
 constexpr float kTypicalSpeechSnr = 31.6f;  // 15 dB
-// Noise that grows much louder seems to be speech. But speech leaves every bin within two spans.
+// Noise that grows much louder looks like speech to the tracker. Real speech pauses in every bin
+// within two spans of this length, so the least power in that time is taken to be noise.
 constexpr int kSpanFrames = 80;
 constexpr float kSmoothingStep = 0.5f;
 
-// The tracker reads low, as it mistakes the peaks of noise for speech.
+// The tracked noise is raised by this factor. The tracker underestimates it, as
+// it mistakes the peaks of noise for speech.
 constexpr float kNoiseMargin = 1.5f;
 constexpr float kPriorMemory = 0.96f;
 constexpr float kMinPriorSnr = 0.003f;
 // A steady bed of noise, 20 dB down, masks the stray peaks that would sound like bubbling.
 constexpr float kMinGain = 0.1f;
 
-// w exp(E1(v) / 2), with v exp(E1(v)) fitted by v + 0.5615 exp(-0.83 v).
+// The gain is w exp(E1(v) / 2), where w is the Wiener gain and E1 the exponential integral,
+// with v exp(E1(v)) fitted by v + 0.5615 exp(-0.83 v).
 float log_amplitude_gain(float prior_snr, float snr) noexcept {
   const float wiener = prior_snr / (1 + prior_snr), v = std::max(wiener * snr, 1e-10f);
   return std::min(wiener * std::sqrt(1 + 0.5615f * std::exp(-0.83f * std::min(v, 30.0f)) / v),

@@ -1,4 +1,4 @@
-// The built-in denoiser as slots. Their delay is one hop.
+// Offers the built-in denoiser as slots. Their delay is one hop.
 #pragma once
 #include <vector>
 

@@ -1,5 +1,5 @@
-// The 960 real samples are taken as 480 complex ones. Those are dealt to four vector lanes, which
-// each run a 120-point Stockham transform, and one last butterfly joins the lanes.
+// The 960 real samples are taken as 480 complex ones. Those are divided among four vector lanes,
+// which each run a 120-point Stockham transform, and one last butterfly joins the lanes.
 #include "dsp/stft.hpp"
 
 #include <algorithm>

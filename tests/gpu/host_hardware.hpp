@@ -4,14 +4,14 @@
 namespace anr {
 
 template <class Value>
-Value peek(const Value* address) {
+Value load_relaxed(const Value* address) {
   if (host::team) host::pause();
   std::atomic_thread_fence(std::memory_order_acquire);
   return *address;
 }
 
 template <class Value>
-void post(Value* address, Value value) {
+void store_relaxed(Value* address, Value value) {
   __atomic_store(address, &value, __ATOMIC_RELEASE);
 }
 
@@ -52,11 +52,11 @@ inline void sync_cluster() {
   while (host::team->arrivals < everyone) host::pause();
 }
 
-class Inbox {
+class TransferBarrier {
  public:
-  void open() { delivered_ = 0, rounds_ = 0; }
+  void init() { delivered_ = 0, rounds_ = 0; }
   void expect(int bytes) { each_ = bytes, ++rounds_; }
-  void deliver(int block, float* place, float value) {
+  void store_remote(int block, float* place, float value) {
     *in_block(block, place) = value;
     in_block(block, this)->delivered_ += sizeof value;
   }

@@ -10,8 +10,9 @@ from anr.backends.reference import channel
 from anr.backends.slots import JOB, REPORT
 from anr.gpu import compiler
 from anr.gpu.arena import Arena
+from anr.gpu.declarations import layout
 from anr.gpu.device import open_device
-from anr.gpu.dsp import Bank, Dsp
+from anr.gpu.dsp import SOURCE, Bank, Dsp
 from anr.model.constants import BANDS, BINS, FILTER_BINS, HOP
 from tests.gpu import host_cuda
 from tests.support.signals import snr, speech_like
@@ -149,6 +150,6 @@ def test_an_idle_or_invalid_hop_gives_zeros_and_keeps_the_state(arena, reference
 def test_silence_keeps_the_features_finite_once_the_mean_has_decayed(arena):
     rig = Rig(arena, 1, 0)
     rig.analyse(np.zeros(HOP, np.float32), fresh=True)
-    rig.stream.write(rig.dsp.address("channels", 1), np.zeros(4 * HOP + BANDS + FILTER_BINS, "f4"))
+    rig.stream.write(rig.dsp.address("channels", 1), np.zeros((), layout(SOURCE, "Channel")))
     rig.analyse(np.zeros(HOP, np.float32))
     assert not rig.read("feat_spec", FILTER_BINS, 2).any()

@@ -1,13 +1,12 @@
 """Runs many hops at once, of many slots or of a few deep ones."""
 
-import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from anr.backends.cuda.batch_program import Array, Fused, Grus
 from anr.backends.cuda.flow import Flow, outputs_of
-from anr.backends.cuda.network import BatchKernels, Network
-from anr.gpu import recurrence
+from anr.backends.cuda.network import GATES_SOURCE, BatchKernels, Network
+from anr.gpu import declarations, recurrence
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import Bank, Dsp
 from anr.gpu.recurrence import Recurrences
@@ -18,8 +17,10 @@ from anr.model.plan import INPUTS, OUTPUTS, Dispatch
 Enqueue = Callable[[Stream, Bank, range], None]
 """Takes some slots of a bank from samples to samples. Deep slots are counted from the first."""
 
-_GATE_THREADS, _GATE_ROWS, _GATE_UNITS = 256, 64, 64
-"""Of a block of kernels/network/gates.cu."""
+_GATE_THREADS = declarations.constant(GATES_SOURCE, "kThreads")
+_GATE_ROWS = declarations.constant(GATES_SOURCE, "kItems")
+_GATE_UNITS = declarations.constant(GATES_SOURCE, "kUnits") * _GATE_THREADS // 32
+"""One block of the GRUs' products computes that many rows of this many units."""
 
 
 def ring_bytes(flow: Flow, name: str, slots: int, depth: int) -> int:
@@ -69,27 +70,29 @@ class _Launcher:
     def _layers(self, stream: Stream, slots: range, fused: Fused) -> None:
         grid = (self._blocks(slots, fused.geometry.items), fused.geometry.parts)
         kernel, arrays = self.kernels.by_name[fused.name], [self.at[a] for a in fused.arrays]
-        batch, weights = self._batch(slots), self.network.weights
-        stream.launch(kernel, grid, fused.geometry.threads, batch, weights, *arrays)
+        served, weights = self._slot_range(slots), self.network.weights
+        stream.launch(kernel, grid, fused.geometry.threads, served, weights, *arrays)
 
     def _grus(self, stream: Stream, slots: range, grus: Grus) -> None:
         kernel = self.kernels.by_name["project" if self.recurrences else "whole_step"]
         hidden = self.network.flow.hidden
         grid = (self._blocks(slots, _GATE_ROWS), hidden // _GATE_UNITS, len(grus))
-        packed = recurrence.side_by_side([self._packed(*gru) for gru in enumerate(grus)])
-        stream.launch(kernel, grid, _GATE_THREADS, self._batch(slots), packed)
+        each = b"".join(self._packed(*gru) for gru in enumerate(grus))
+        packed = declarations.pack(GATES_SOURCE, "Grus", at=each)
+        stream.launch(kernel, grid, _GATE_THREADS, self._slot_range(slots), packed)
         if self.recurrences:
             arrays = [self._recurrence(*gru) for gru in enumerate(grus)]
             self.recurrences.launch(stream, self.dsp, len(slots), arrays)
 
     def _packed(self, index: int, gru: Dispatch) -> bytes:
-        return struct.pack(
-            "<5Q",
-            self.at[Array(gru.input)],
-            self.network.weight(gru.weight),
-            self.kernels.fragments[gru],
-            self.at["states", gru.output],
-            self.at[("gates", index) if self.recurrences else Array(gru.output)],
+        return declarations.pack(
+            GATES_SOURCE,
+            "Gru",
+            input=self.at[Array(gru.input)],
+            weights=self.network.weight(gru.weight),
+            fragments=self.kernels.fragments[gru],
+            states=self.at["states", gru.output],
+            output=self.at[("gates", index) if self.recurrences else Array(gru.output)],
         )
 
     def _recurrence(self, index: int, gru: Dispatch) -> recurrence.Recurrence:
@@ -101,8 +104,10 @@ class _Launcher:
             output=self.at[Array(gru.output)],
         )
 
-    def _batch(self, slots: range) -> bytes:
-        return self.dsp.packed() + struct.pack("<2i", slots.start, slots.stop)
+    def _slot_range(self, slots: range) -> bytes:
+        return declarations.pack(
+            GATES_SOURCE, "SlotRange", dsp=self.dsp.packed(), first=slots.start, end=slots.stop
+        )
 
     def _blocks(self, slots: range, rows_each: int) -> int:
         return -(-len(slots) * self.dsp.depth // rows_each)

@@ -33,7 +33,7 @@ class Array:
 
 @dataclass(frozen=True)
 class Fused:
-    """A generated kernel. Its parameters are a Batch, the weights and its arrays."""
+    """A generated kernel. Its parameters are a SlotRange, the weights and its arrays."""
 
     name: str
     geometry: Geometry
@@ -141,9 +141,9 @@ def _runs(flow: Flow) -> list[list[Dispatch]]:
 def _lines(name: str, code: BlockCode, floats: int, arrays: tuple[Array, ...]) -> Iterator[str]:
     pointers = "".join(f", float* __restrict__ array_{index}" for index in range(len(arrays)))
     sizes = f"{THREADS}, {code.geometry.parts}, {code.geometry.items}, {floats}"
-    opening = f"run_layers<{sizes}>(batch, weights, [&](const auto& block)"
+    opening = f"run_layers<{sizes}>(slots, weights, [&](const auto& block)"
     yield from braced(
         f'extern "C" __global__ void __launch_bounds__({THREADS}, {_BLOCKS_AT_ONCE})\n'
-        f"{name}(Batch batch, const float* __restrict__ weights{pointers})",
+        f"{name}(SlotRange slots, const float* __restrict__ weights{pointers})",
         braced(opening, code.statements.lines(), "});"),
     )

@@ -1,4 +1,4 @@
-"""Deals a plan out to the blocks of the one-hop kernel. kernels/network/hop.cu has the scheme."""
+"""Divides a plan among the blocks of the one-hop kernel, which kernels/network/hop.cu describes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,17 +7,19 @@ from anr.backends.cuda.block import BlockCode, Geometry, possible_parts
 from anr.backends.cuda.flow import Flow, inputs_of, outputs_of, unsupported
 from anr.backends.cuda.tiles import MAX_SHARED_FLOATS, Call, Tile, braced
 from anr.backends.cuda.weights import Layout
-from anr.gpu import compiler
+from anr.gpu import compiler, declarations
 from anr.model.plan import Dispatch, Op
 
 SOURCE = "network/hop.cu"
-THREADS = 512
-FIRST_LETTER = 32
+THREADS = declarations.constant("network/hop.cuh", "kHopThreads")
 
+_ACTIVATIONS_START = declarations.constant("network/hop.cuh", "kActivationsStart")
 _MOST_SUMS = 16
+"""The most sums of a product that one thread has registers for."""
 _GRU_WEIGHTS_PER_BLOCK = 16 * THREADS
-"""Of each gate."""
+"""A block holds this many weights of each of a GRU's three gates."""
 _TRANSFORM_FLOATS = 3400
+"""Shared memory for an Fft and the band levels. A static_assert in hop.cuh checks it."""
 _RESULTS = ("mask", "coefs", "lsnr_unit")
 
 
@@ -29,25 +31,27 @@ class _Role:
     outputs: list[str]
     blocks: int = 1
     gru: Dispatch | None = None
-    """Follows the layers. The blocks share its units, and each computes all the layers."""
+    """A GRU that follows the layers. Each block computes all the layers and some of its units."""
     inputs: list[str] = field(default_factory=list)
-    """What it receives."""
+    """The activations that it receives from earlier roles."""
 
 
 class HopProgram:
     def __init__(self, flow: Flow, layout: Layout) -> None:
         self._flow, self._layout = flow, layout
-        self._roles = _cast(flow)
+        self._roles = _assign_roles(flow)
         self.blocks = sum(role.blocks for role in self._roles)
-        """For each slot."""
+        """The number of blocks that one slot takes."""
         self.state = [*flow.remembered, *outputs_of(flow.grus)]
         """The rings and the GRUs' states, in the order of the kernel's `State`."""
         self._senders = {name: role for role in self._roles[:-1] for name in role.outputs}
-        self._letters: dict[str, int] = {}
-        self.letter_words = 0
+        self._offsets: dict[str, int] = {}
+        words = 0
         for name in self._senders:
-            self._letters[name] = self.letter_words
-            self.letter_words += flow.size(name)
+            self._offsets[name] = words
+            words += flow.size(name)
+        self.exchange_words = _ACTIVATIONS_START + words
+        """The number of 64-bit words through which one slot's blocks exchange their results."""
         self._shared_floats = 0
         self.text = "\n".join(self._lines())
 
@@ -64,10 +68,10 @@ class HopProgram:
         if self._shared_floats > MAX_SHARED_FLOATS:
             raise unsupported("its activations do not fit in shared memory")
         yield f"constexpr int kRoles = {self.blocks}, kSharedFloats = {self._shared_floats};"
-        yield f"constexpr int kLetterWords = {self.letter_words};"
+        yield f"constexpr int kExchangeWords = {self.exchange_words};"
         yield f"struct State {{ float* at[{len(self.state)}]; }};"
         parameters = "const Hop& hop, int role, const State& state, volatile unsigned* flags"
-        yield from braced(f"__device__ __forceinline__ void play({parameters})", body)
+        yield from braced(f"__device__ __forceinline__ void run_role({parameters})", body)
 
     def _role_lines(self, role: _Role) -> list[str]:
         parts = 1 if role.gru else role.blocks
@@ -88,13 +92,13 @@ class HopProgram:
         self._add_layers(role, code)
         analyse, _, *network = self._finish(code)  # The analysis ends with a barrier of its own.
         rings = [
-            f"hop.warm_ring<{self._flow.size(d.input)}>({self._array(d.input)})"
+            f"hop.prefetch_ring<{self._flow.size(d.input)}>({self._array(d.input)})"
             for d in role.layers
             if self._flow.history(d)
         ]
         return [
             "const Analysis analysis(hop);",
-            self._warm(role, code, "hop.warm_channel()", *rings),
+            self._prefetch(role, code, "hop.prefetch_channel()", *rings),
             analyse,
             *braced("if (hop.runs())", network),
             "analysis.release_spectra();",
@@ -107,14 +111,14 @@ class HopProgram:
             start.append(f"GruPart<{self._flow.hidden}> gru({weights}, part);")
             state = code.tile(gru.output, hops_ago=1)
             code.load(state, "kOldState", self._array(gru.output))
-            code.statements.add(Call("gru.recall", (state,)), [state])
+            code.statements.add(Call("gru.prepare", (state,)), [state])
         self._add_layers(role, code)
         if gru:
             source = code.tile(gru.input)
-            arguments = f"hop, block, {self._letters[gru.output]}, {self._array(gru.output)}"
+            arguments = f"hop, block, {self._offsets[gru.output]}, {self._array(gru.output)}"
             code.statements.add(Call("gru.advance", (source,), arguments), [source])
         network = braced("if (hop.runs())", self._finish(code))
-        return [*start, self._warm(role, code), "hop.await_notice();", *network]
+        return [*start, self._prefetch(role, code), "hop.await_header();", *network]
 
     def _last_lines(self, role: _Role, code: BlockCode) -> list[str]:
         self._add_layers(role, code)
@@ -124,13 +128,13 @@ class HopProgram:
         *network, synthesise = self._finish(code)
         return [
             "acquire_spectra(hop);",
-            self._warm(role, code, "hop.warm_channel()", "warm_spectra(hop)"),
+            self._prefetch(role, code, "hop.prefetch_channel()", "prefetch_spectra(hop)"),
             *braced("if (hop.runs())", network),
             synthesise,
         ]
 
     def _add_layers(self, role: _Role, code: BlockCode) -> None:
-        """Take the mail in the order in which it is sent, and compute each layer when it can be."""
+        """Receive the inputs in the order of sending, and compute each layer once it is ready."""
         for d in role.layers:
             if self._flow.history(d):
                 code.load_history(d, self._array(d.input))
@@ -138,7 +142,7 @@ class HopProgram:
         at_hand = set(inputs_of(role.layers)) - set(role.inputs)
         for sender in self._roles:
             for name in (name for name in role.inputs if self._senders[name] is sender):
-                call = Call("hop.receive", (code.tile(name),), f"block, {self._letters[name]}")
+                call = Call("hop.receive", (code.tile(name),), f"block, {self._offsets[name]}")
                 code.statements.add(call, writes=[code.tile(name)])
                 self._pass_on(role, code, name)
                 at_hand.add(name)
@@ -152,26 +156,26 @@ class HopProgram:
     def _pass_on(self, role: _Role, code: BlockCode, name: str) -> None:
         """Send an activation to later blocks and keep it for later hops, if they want it."""
         if self._senders.get(name) is role:
-            call = Call("hop.send", (code.tile(name),), f"block, {self._letters[name]}")
+            call = Call("hop.send", (code.tile(name),), f"block, {self._offsets[name]}")
             code.statements.add(call, [code.tile(name)])
         if any(d.input == name and self._flow.history(d) for d in role.layers):
             code.remember(name, self._array(name))
 
-    def _warm(self, role: _Role, code: BlockCode, *others: str) -> str:
-        """The statement that fetches the block's weights."""
+    def _prefetch(self, role: _Role, code: BlockCode, *others: str) -> str:
+        """The statement that prefetches the block's weights, together with the `others`."""
         whole: list[range] = []
         loads = list(others)
         for d in role.layers:
             span, parts = self._layout.span(d), code.geometry.parts
             if d.op is Op.LINEAR and parts > 1:
                 size = self._flow.plan.weight(d.weight).size // parts
-                loads.append(f"warm<{size}>(hop.weights + {span.start} + part * {size})")
+                loads.append(f"prefetch<{size}>(hop.weights + {span.start} + part * {size})")
             elif whole and whole[-1].stop == span.start:
                 whole[-1] = range(whole[-1].start, span.stop)
             else:
                 whole.append(span)
-        loads += [f"warm<{len(span)}>(hop.weights + {span.start})" for span in whole if span]
-        return f"settle({' + '.join(loads) or 0});"
+        loads += [f"prefetch<{len(span)}>(hop.weights + {span.start})" for span in whole if span]
+        return f"keep_loads({' + '.join(loads) or 0});"
 
     def _finish(self, code: BlockCode) -> list[str]:
         self._shared_floats = max(self._shared_floats, code.statements.place_tiles())
@@ -181,11 +185,12 @@ class HopProgram:
         return f"state.at[{self.state.index(name)}]"
 
 
-def _cast(flow: Flow) -> list[_Role]:
-    """The roles, each after those it receives from.
+def _assign_roles(flow: Flow) -> list[_Role]:
+    """The roles, each after those that it receives from.
 
-    The branch of each feature is one. So is each GRU, with the few layers that lead to it, since
-    computing those again takes less time than one more hand-over. The rest ends in the results.
+    The layers that depend on one feature alone make a role. So does each GRU together with the few
+    layers that lead to it, since computing those in each of its blocks takes less time than one
+    more exchange. The last two roles compute the filter's taps, and then the mask and the samples.
     """
 
     def branch(feature: str) -> _Role:

@@ -61,7 +61,7 @@ class HopSlots(GraphSlots):
         ]
         self._state = struct.pack(f"<{len(sizes)}Q", *map(arena.allocate, sizes))
         self._tickets = arena.allocate(8)
-        self._mail = arena.allocate(8 * slots * (hop_program.FIRST_LETTER + program.letter_words))
+        self._exchange = arena.allocate(8 * slots * program.exchange_words)
 
     def _capture(self, backend: "CudaBackend", arena: Arena) -> Sequence[Replay]:
         stream, capacity = arena.stream(urgent=True), self.shape.capacity
@@ -84,7 +84,7 @@ class HopSlots(GraphSlots):
             self._state,
             network.weights,
             self._tickets,
-            self._mail,
+            self._exchange,
             self.mapped_flags(bank),
         )
 

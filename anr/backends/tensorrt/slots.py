@@ -7,7 +7,7 @@ from anr.backends.graph_slots import GraphSlots
 from anr.backends.slots import SlotShape
 from anr.backends.tensorrt.engine import Engine, Enqueue, Rehearsal
 from anr.backends.tensorrt.sections import Batch
-from anr.backends.tensorrt.tensors import Tensors
+from anr.backends.tensorrt.tensors import SOURCE, Tensors
 from anr.gpu import compiler
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import Bank
@@ -16,7 +16,6 @@ from anr.gpu.stream import Stream
 if TYPE_CHECKING:
     from anr.backends.tensorrt.backend import TensorRTBackend
 
-SOURCE = "tensorrt.cu"
 PARITIES = (0, 1)
 
 

@@ -1,16 +1,18 @@
 """The device memory that a set of slots gives its engines."""
 
 import math
-import struct
 
 import numpy as np
 
 from anr.backends.tensorrt import sections
 from anr.backends.tensorrt.engine import Addresses
 from anr.backends.tensorrt.sections import Batch
+from anr.gpu import declarations
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import Dsp
 from anr.model.plan import INPUTS, OUTPUTS, Plan
+
+SOURCE = "tensorrt.cu"
 
 _ALIGNMENT = 256
 
@@ -30,7 +32,9 @@ class Tensors:
             self._spans[name] = (size, slot_bytes)
             size += _round_up(slots * slot_bytes, _ALIGNMENT)
         self._buffers = [arena.allocate(size) for _ in range(2)]
-        self._span_table = arena.upload(np.array([*self._spans.values()], np.int64))
+        self._span_table = arena.upload(
+            np.array([*self._spans.values()], declarations.layout(SOURCE, "Span"))
+        )
 
     @staticmethod
     def size(plan: Plan, batch: Batch, capacity: int) -> int:
@@ -51,8 +55,15 @@ class Tensors:
 
     def states(self, parity: int, first: int = 0) -> bytes:
         """As a kernel's `States` parameter."""
-        buffers = (self._buffers[parity], self._buffers[1 - parity])
-        return struct.pack("<3Q2i", *buffers, self._span_table, len(self._spans), first)
+        return declarations.pack(
+            SOURCE,
+            "States",
+            current=self._buffers[parity],
+            next=self._buffers[1 - parity],
+            spans=self._span_table,
+            count=len(self._spans),
+            first_slot=first,
+        )
 
 
 def _states(plan: Plan, batch: Batch) -> dict[str, int]:

@@ -1,4 +1,5 @@
-// The framing that every plan shares. anr/model/constants.py holds the same values.
+// The framing that every plan shares. anr/model/constants.py holds the same values, and
+// tests/gpu/test_layouts.py compares them.
 #pragma once
 
 namespace anr {

@@ -3,22 +3,20 @@
 
 using namespace anr;
 
-constexpr int kThreads = 512;  // A thread for each bin.
-
-// The analysis at depth 1. A block for each slot.
-extern "C" __global__ void __launch_bounds__(kThreads) analyse_hop(Dsp dsp, Bank bank) {
+// Does the whole analysis of slots of depth 1, with a block for each slot.
+extern "C" __global__ void __launch_bounds__(kDspThreads) analyse_hop(Dsp dsp, Bank bank) {
   __shared__ Fft fft;
   analyse_single_hop(fft, dsp, bank, blockIdx.x);
 }
 
-// The analysis at any depth is these three in turn. First, a thread for each slot.
+// Deeper slots are analysed by the next three kernels in turn. This one has a thread for each slot.
 extern "C" __global__ void begin_steps(Dsp dsp, Bank bank, int slots) {
   const int slot = blockIdx.x * blockDim.x + threadIdx.x;
   if (slot < slots) dsp.steps[slot] = dsp.step_after(dsp.steps[slot], bank.jobs[slot], false);
 }
 
-// Block (x, y) takes run y of `run` hops of slot x.
-extern "C" __global__ void __launch_bounds__(kThreads) transform(Dsp dsp, Bank bank, int run) {
+// Block (x, y) transforms `run` hops of slot x, from hop y * run on.
+extern "C" __global__ void __launch_bounds__(kDspThreads) transform(Dsp dsp, Bank bank, int run) {
   __shared__ Fft fft;
   const int slot = blockIdx.x, first = blockIdx.y * run;
   const Step step = dsp.steps[slot];
@@ -31,14 +29,15 @@ extern "C" __global__ void __launch_bounds__(kThreads) transform(Dsp dsp, Bank b
   }
 }
 
-// A block for each slot and a thread for each feature.
+// Normalises the features, with a block for each slot and a thread for each feature.
 extern "C" __global__ void __launch_bounds__(kFeatures) features(Dsp dsp) {
   const Step step = dsp.steps[blockIdx.x];
   if (step.hops) make_features<16>(dsp, blockIdx.x, step);
 }
 
-// Filter, post-filter, limit and overlap-add, at any depth. Blocks are as in `transform`.
-extern "C" __global__ void __launch_bounds__(kThreads) synthesise(Dsp dsp, Bank bank, int run) {
+// Applies the filter, the post-filter and the limit, and turns the spectra back into samples. It
+// suits any depth, and its blocks share the hops as those of `transform` do.
+extern "C" __global__ void __launch_bounds__(kDspThreads) synthesise(Dsp dsp, Bank bank, int run) {
   __shared__ Fft fft;
   synthesise_hops(fft, dsp, bank, blockIdx.x, blockIdx.y * run, run);
 }

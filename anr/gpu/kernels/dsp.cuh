@@ -1,14 +1,18 @@
 // Analysis and synthesis for slots: the state that each slot carries, and the work of one block.
-// anr/gpu/dsp.py allocates what is declared here.
 //
-// No state is ever cleared or shifted. A slot's age says how much of it counts, its spectra lie in
-// a ring, and what one block reads while another replaces it has two copies.
+// anr/gpu/dsp.py reads the layouts of these structs from this file. A member can be added to Step
+// or Channel with no change in Python. An array that is added to Dsp needs its size in
+// `Dsp.slot_bytes`, and its offset in `own_dsp` of network/hop.cuh. Memory starts as zeros.
+//
+// No state is ever cleared or shifted. A slot's age says how much of its state belongs to the
+// current stream, and its spectra lie in a ring. State that one block reads while another block
+// replaces it is kept in two copies.
 #pragma once
 #include "spectral.cuh"
 
 namespace anr {
 
-// As shim_job and shim_report in native/bindings/slots.h.
+// These two have the layouts of shim_job and shim_report in native/bindings/slots.h.
 struct alignas(16) Job {
   int hops;
   unsigned short fresh, safeguards;
@@ -32,6 +36,7 @@ struct alignas(16) Step {
   __device__ int network_rows() const { return hops - skipped; }
 };
 
+// What a slot's signal processing carries from one job to the next.
 struct Channel {
   float previous_hop[2][kHop];
   float tail[2][kHop];
@@ -47,12 +52,13 @@ struct Bank {
   Report* reports;     // [slots][depth]
 };
 
+// The arrays of all slots. Those from feat_erb on have a row for each hop that the network sees.
 struct Dsp {
   Step* steps;             // [slots]
   Channel* channels;       // [slots]
   float2* spectra;         // [slots][depth + kFilterTaps - 1][kBins]
   float* levels;           // [slots][depth][kBands]
-  float* feat_erb;         // [slots][depth][kBands], by network row like all that follow
+  float* feat_erb;         // [slots][depth][kBands]
   float2* feat_spec;       // [slots][depth][kFilterBins]
   const float* mask;       // [slots][depth][kBands]
   const float2* coefs;     // [slots][depth][kFilterBins][kFilterTaps]
@@ -74,6 +80,7 @@ struct Dsp {
     return step.hops > 0 && step.age <= lookahead;
   }
 
+  // The step that runs `job`, given the slot's previous step and whether its samples are bad.
   __device__ Step step_after(const Step& last, const Job& job, bool invalid) const {
     Step step;
     step.invalid = invalid && job.hops > 0;
@@ -89,10 +96,12 @@ struct Dsp {
   }
 };
 
+constexpr int kDspThreads = 512;  // A block that transforms frames has a thread for each bin.
 constexpr int kFeatures = kFilterBins + kBands;
 
 // Transforms a hop whose samples are in the second half of `fft.frame()`, and stores its spectrum
-// and band levels. Each thread must have put there the samples whose index it strides over.
+// and band levels. There is no barrier first, so thread i must itself have written the samples
+// i, i + blockDim.x and so on.
 __device__ inline void transform_hop(Fft& fft, const Dsp& dsp, const Bank& bank, int slot,
                                      const Step& step, int hop) {
   Channel& channel = dsp.channels[slot];
@@ -152,7 +161,7 @@ __device__ inline void make_features(const Dsp& dsp, int slot, const Step& step)
 
 // The whole analysis of a slot of depth 1, from the check of its samples to its features.
 __device__ inline Step analyse_single_hop(Fft& fft, const Dsp& dsp, const Bank& bank, int slot) {
-  // All three loads are under way while the tables are filled; two may have to cross the bus.
+  // All three loads are under way while the tables are filled; two may read host memory.
   const Job job = bank.jobs[slot];
   const Step last = dsp.steps[slot];
   const float* input = bank.input + size_t(slot) * kHop;

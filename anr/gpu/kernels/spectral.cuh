@@ -16,7 +16,7 @@ __device__ __forceinline__ int band_of(int bin) {
 
 // Writes the level of each band in dB. Every thread of the block calls it; it has no barrier.
 __device__ inline void band_levels(const float2* spectrum, float* levels) {
-  constexpr int kLanes = 8;  // That share a band.
+  constexpr int kLanes = 8;  // This many threads sum one band.
   for (int i = threadIdx.x; i < kBands * kLanes; i += blockDim.x) {
     int start = 0, width = 0;
     for_each_band([&](int band, int first, int bins) {

@@ -4,19 +4,17 @@
 
 using namespace anr;
 
-constexpr int kThreads = 512;
-
-// One state tensor within a buffer, in bytes.
+// Where one state tensor starts within a buffer, and how much of it a slot takes, in bytes.
 struct Span {
   long long offset, slot_size;
 };
 
 struct States {
-  char* current;  // The engines read this buffer,
-  char* next;     // and write this one.
+  char* current;  // The buffer that the engines read.
+  char* next;     // The buffer that the engines write.
   const Span* spans;
   int count;
-  int first_slot;  // That of block 0.
+  int first_slot;  // The slot that block 0 serves.
 
   // Calls `visit(value in current, value in next)` over the whole state of the block's slot.
   template <class Visit>
@@ -41,14 +39,14 @@ struct States {
 };
 
 // All kernels have a block for each slot.
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kDspThreads)
     begin_hop(Dsp dsp, Bank bank, States states) {
   __shared__ Fft fft;
   if (dsp.restarts_network(analyse_single_hop(fft, dsp, bank, blockIdx.x))) states.clear();
 }
 
 // Each block sets its flag, if there are flags, once the host can read its results.
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kDspThreads)
     end_hop(Dsp dsp, Bank bank, States states, volatile unsigned* flags) {
   __shared__ Fft fft;
   const bool ran = dsp.steps[blockIdx.x].hops;
@@ -61,7 +59,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   if (!ran) states.carry_over();
 }
 
-// Follows the analysis of many hops. Deep engines carry an idle slot's state by themselves.
+// Runs between the analysis and the engines of deep slots, and tells the engines how many hops are
+// real. With that, they carry over an idle slot's state by themselves.
 extern "C" __global__ void begin_network(Dsp dsp, States states, int* network_rows) {
   const Step step = dsp.steps[blockIdx.x];
   if (threadIdx.x == 0) network_rows[blockIdx.x] = step.network_rows();

@@ -1,15 +1,15 @@
-// The network, but for its GRUs, over many rows at once: a kernel for each run of layers.
+// Runs all layers except the GRUs over many rows at once, with one kernel for each run of layers.
 #include "network/layers.cuh"
 
 using namespace anr;
 
 // A block takes kItems rows, and the part that blockIdx.y names.
 template <int kThreads, int kParts, int kItems, int kSharedFloats, class Layers>
-__device__ __forceinline__ void run_layers(const Batch& batch, const float* weights,
+__device__ __forceinline__ void run_layers(const SlotRange& slots, const float* weights,
                                            Layers layers) {
   __shared__ float4 tiles[kSharedFloats / 4];
   __shared__ Item items[kItems];
-  if (!batch.find_items(items)) return;
+  if (!slots.find_items(items)) return;
   layers(Block<kThreads, kParts, kItems>{&tiles[0].x, weights, items, int(blockIdx.y)});
 }
 

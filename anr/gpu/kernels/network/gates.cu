@@ -13,11 +13,11 @@ namespace {
 
 constexpr int kHidden = ANR_HIDDEN, kTerms = ANR_TERMS;
 constexpr int kThreads = 256, kWarps = kThreads / kWarp;
-constexpr int kItems = 64, kRowTiles = kItems / 16;  // A block has these rows,
-constexpr int kUnits = 8;                            // and each of its warps these units.
+// A block computes kItems rows, and each of its warps computes kUnits units of them.
+constexpr int kItems = 64, kRowTiles = kItems / 16, kUnits = 8;
 constexpr int kSteps = kHidden / 16, kStepsAtOnce = 8;
 
-// What a lane holds of 16 inputs of 8 rows of a matrix.
+// One lane's share of a piece of a weight matrix that is 8 rows by 16 inputs.
 struct alignas(8 * kTerms) Fragment {
   uint2 terms[kTerms];
 };
@@ -32,21 +32,22 @@ struct Gru {
   float* output;  // Dense rows: of states from `whole_step`, of all three gates from `project`.
 };
 
-// blockIdx.z picks one.
+// GRUs that run side by side in one launch. blockIdx.z says which is the block's.
 struct Grus {
   Gru at[2];
 };
 
 namespace {
 
-// The rows' side of the products, as the lanes will want it.
+// The input rows as FP16, in the order in which the lanes pass them to the tensor cores.
 struct Operands {
   uint4 at[kStepsAtOnce][kRowTiles][kTerms][kWarp];
 };
 
 using Sums = float4[kRowTiles];
 
-// Returns the nearest FP16 pair, and leaves the remainder. Only absurd input meets the limit.
+// Returns the FP16 pair nearest to x and y, and leaves the remainders in them. Values are clamped
+// to the range of FP16, which only absurd input exceeds.
 __device__ __forceinline__ unsigned take_halves(float& x, float& y) {
   constexpr float kLargest = 65504;
   const auto limited = [](float value) { return fminf(fmaxf(value, -kLargest), kLargest); };
@@ -132,11 +133,11 @@ __device__ __forceinline__ float2& pair_at(float* address) {
 
 }  // namespace
 
-// The input's product, with its bias, for the recurrence kernels.
-extern "C" __global__ void __launch_bounds__(kThreads, 2) project(Batch batch, Grus grus) {
+// Computes the input's product and adds its bias. The kernels of recurrence.cu do the rest.
+extern "C" __global__ void __launch_bounds__(kThreads, 2) project(SlotRange slots, Grus grus) {
   __shared__ Operands operands;
   __shared__ Item items[kItems];
-  if (!batch.find_items(items)) return;
+  if (!slots.find_items(items)) return;
   const Gru gru = blockIdx.z ? grus.at[1] : grus.at[0];
   const GruWeights<kHidden> weights = {gru.weights};
   Sums z = {}, r = {}, n = {};
@@ -150,11 +151,11 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2) project(Batch batch, G
   });
 }
 
-// A whole step, for slots of depth 1.
-extern "C" __global__ void __launch_bounds__(kThreads, 2) whole_step(Batch batch, Grus grus) {
+// Computes both products and the new state, for slots of depth 1.
+extern "C" __global__ void __launch_bounds__(kThreads, 2) whole_step(SlotRange slots, Grus grus) {
   __shared__ Operands operands;
   __shared__ Item items[kItems];
-  if (!batch.find_items(items)) return;
+  if (!slots.find_items(items)) return;
   const Gru gru = blockIdx.z ? grus.at[1] : grus.at[0];
   const GruWeights<kHidden> weights = {gru.weights};
   const Fragment* recurrent = gru.fragments + GruWeights<kHidden>::kMatrix / 4;

@@ -9,7 +9,7 @@ namespace anr {
 struct Gates {
   float z, r, n;
 
-  // From a row of [3][kHidden].
+  // Reads a unit's three values from an array of [3][kHidden].
   template <int kHidden>
   __device__ static Gates from(const float* row, int unit) {
     return {row[unit], row[kHidden + unit], row[2 * kHidden + unit]};

@@ -3,23 +3,24 @@
 
 namespace anr {
 
-// Loads and stores that other blocks see while the kernel runs. They order nothing else.
-__device__ __forceinline__ unsigned long long peek(const unsigned long long* address) {
+// Loads and stores through which blocks communicate while a kernel runs. They are not fences.
+__device__ __forceinline__ unsigned long long load_relaxed(const unsigned long long* address) {
   unsigned long long value;
   asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(address));
   return value;
 }
-__device__ __forceinline__ float4 peek(const float4* address) {
+__device__ __forceinline__ float4 load_relaxed(const float4* address) {
   float4 v;
   asm volatile("ld.relaxed.gpu.global.v4.f32 {%0, %1, %2, %3}, [%4];"
                : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
                : "l"(address));
   return v;
 }
-__device__ __forceinline__ void post(unsigned long long* address, unsigned long long value) {
+__device__ __forceinline__ void store_relaxed(unsigned long long* address,
+                                              unsigned long long value) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(address), "l"(value));
 }
-__device__ __forceinline__ void post(float* address, float value) {
+__device__ __forceinline__ void store_relaxed(float* address, float value) {
   asm volatile("st.relaxed.gpu.global.f32 [%0], %1;" : : "l"(address), "f"(value));
 }
 
@@ -64,11 +65,11 @@ __device__ __forceinline__ void sync_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" : : : "memory");
 }
 
-// Counts the bytes that the blocks of a cluster deliver to this block's shared memory.
-class Inbox {
+// A barrier that counts the bytes which a cluster's blocks store in this block's shared memory.
+class TransferBarrier {
  public:
-  // One thread calls this, before a sync_cluster().
-  __device__ void open() {
+  // One thread calls this once, and a sync_cluster() must follow.
+  __device__ void init() {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" : : "r"(address(this)) : "memory");
   }
   // One thread calls this in each round, which ends when that many bytes have come.
@@ -78,12 +79,12 @@ class Inbox {
                  : "r"(address(this)), "r"(bytes)
                  : "memory");
   }
-  // Stores `value` at another block's `place`, and counts it in that block's inbox.
-  __device__ void deliver(int block, float* place, float value) {
+  // Stores `value` at another block's `place`, and counts it in that block's barrier.
+  __device__ void store_remote(int block, float* place, float value) {
     asm volatile(
-        "{ .reg .b32 place, inbox;"
-        "mapa.shared::cluster.u32 place, %0, %2; mapa.shared::cluster.u32 inbox, %1, %2;"
-        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [place], %3, [inbox]; }"
+        "{ .reg .b32 place, barrier;"
+        "mapa.shared::cluster.u32 place, %0, %2; mapa.shared::cluster.u32 barrier, %1, %2;"
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [place], %3, [barrier]; }"
         :
         : "r"(address(place)), "r"(address(this)), "r"(block), "r"(__float_as_uint(value))
         : "memory");

@@ -1,29 +1,30 @@
 // What the blocks of the one-hop kernel do besides running layers. hop.cu says how they cooperate.
 #pragma once
+#include "network/exchange.cuh"
 #include "network/gru.cuh"
 #include "network/layers.cuh"
-#include "network/mail.cuh"
 
 namespace anr {
 
 constexpr int kHopThreads = 512;
 
-// What the first block tells all others, as soon as it knows.
-struct Notice {
+// What the first block sends to all others once it has checked the hop's samples.
+struct Header {
   Step step;
   Item item;
 };
 
-// The first words of a slot's mail. Activations follow from kFirstLetter on.
-constexpr int kNoticeWords = sizeof(Notice) / 4;
-constexpr int kSpectraStored = kNoticeWords;
-constexpr int kFirstLetter = 32;
-static_assert(kSpectraStored < kFirstLetter);
+// A slot's exchanged words are the header, a word that says that the spectrum has been stored, and
+// from kActivationsStart on the activations. One warp sends the header, a word from each lane.
+constexpr int kHeaderWords = sizeof(Header) / 4;
+constexpr int kSpectraStored = kHeaderWords;
+constexpr int kActivationsStart = 32;
+static_assert(kSpectraStored < kActivationsStart);
 
-// Brings memory into the L1 cache, so that it is at hand when the input comes. The sum goes to
-// `settle`, so that several calls' loads are under way at once.
+// Reads memory into the L1 cache, so that it is there when the input comes. Add up the results of
+// several calls and pass the sum to `keep_loads`: then all their loads are under way at once.
 template <int kFloats>
-__device__ __forceinline__ float warm(const float* memory) {
+__device__ __forceinline__ float prefetch(const float* memory) {
   constexpr int kSector = 8;
   float sum = 0;
 #pragma unroll
@@ -34,8 +35,8 @@ __device__ __forceinline__ float warm(const float* memory) {
 }
 
 // Does nothing, in a way that keeps the compiler from dropping the loads.
-__device__ __forceinline__ void settle(float warmed) {
-  if (isnan(warmed)) __nanosleep(0);
+__device__ __forceinline__ void keep_loads(float sum) {
+  if (isnan(sum)) __nanosleep(0);
 }
 
 // One block's view of one slot's hop.
@@ -43,54 +44,58 @@ struct Hop {
   Dsp dsp;
   Bank bank;
   int slot;
-  Mail mail;
+  Exchange exchange;
   const float* weights;
-  Notice* notice;  // In shared memory,
-  float* shared;   // as are the tiles.
+  Header* header;  // The block's copy, in shared memory.
+  float* shared;   // The block's tiles.
 
   template <int kParts>
   __device__ Block<kHopThreads, kParts, 1> block(int part) const {
-    return {shared, weights, &notice->item, part};
+    return {shared, weights, &header->item, part};
   }
 
   // Whether the network runs. It does not for an idle slot, a bad hop or the look-ahead.
-  __device__ bool runs() const { return notice->item.runs(); }
+  __device__ bool runs() const { return header->item.runs(); }
 
   template <int kSize>
-  __device__ float warm_ring(const float* ring) const {
-    return warm<kFilterTaps * kSize>(ring + size_t(1 + slot * kFilterTaps) * kSize);
+  __device__ float prefetch_ring(const float* ring) const {
+    return prefetch<kFilterTaps * kSize>(ring + size_t(1 + slot * kFilterTaps) * kSize);
   }
 
-  __device__ float warm_channel() const {
-    return warm<sizeof(Channel) / 4>(reinterpret_cast<const float*>(dsp.channels + slot));
+  __device__ float prefetch_channel() const {
+    return prefetch<sizeof(Channel) / 4>(reinterpret_cast<const float*>(dsp.channels + slot));
   }
 
-  // It is a barrier.
-  __device__ void await_notice() const {
-    mail.receive<kNoticeWords, kHopThreads>(0, kNoticeWords, reinterpret_cast<float*>(notice));
+  // Waits for the header and copies it. This is a barrier for the block.
+  __device__ void await_header() const {
+    exchange.receive<kHeaderWords, kHopThreads>(0, kHeaderWords, reinterpret_cast<float*>(header));
     __syncthreads();
   }
 
+  // Sends the block's part of an activation, which lies at `offset` among the exchanged ones.
   template <class From, class B>
-  __device__ __forceinline__ void send(const B& block, int letter) const {
+  __device__ __forceinline__ void send(const B& block, int offset) const {
     block.template for_each<From::kSize>([&](int, int i) {
-      mail.send(kFirstLetter + letter + block.part * From::kSize + i, *From::at(block, 0, i));
+      exchange.send(kActivationsStart + offset + block.part * From::kSize + i,
+                    *From::at(block, 0, i));
     });
   }
 
-  // Margins beyond the activation's edges are left as they are.
+  // Waits for the block's part of an activation and its margins. Margins that lie beyond the edges
+  // of the activation are left as they are.
   template <class To, class B>
-  __device__ __forceinline__ void receive(const B& block, int letter) const {
+  __device__ __forceinline__ void receive(const B& block, int offset) const {
     const int own = block.part * To::kSize, start = max(own - To::kBefore, 0);
     const int end = min(own - To::kBefore + To::kSpan, To::kSize * B::kParts);
-    mail.receive<To::kSpan, kHopThreads>(kFirstLetter + letter + start, end - start,
-                                         To::at(block, 0, start - own));
+    exchange.receive<To::kSpan, kHopThreads>(kActivationsStart + offset + start, end - start,
+                                             To::at(block, 0, start - own));
   }
 
-  // The slot's signal processing as slot 0, so that its arrays can be replaced by tiles.
+  // A Dsp in which this slot is slot 0, so that the caller can point arrays of it at tiles. Every
+  // array that holds state for each slot must be offset here.
   __device__ Dsp own_dsp() const {
     Dsp own = dsp;
-    own.steps = &notice->step;
+    own.steps = &header->step;
     own.channels += slot;
     own.spectra += slot * kFilterTaps * kBins;
     return own;
@@ -105,14 +110,14 @@ struct Hop {
 // The first block's work before the network.
 class Analysis {
  public:
-  // Starts the loads that cross the bus.
+  // Starts the loads from host memory early, as they are slow.
   __device__ explicit Analysis(const Hop& hop)
       : hop_(hop),
         job_(hop.bank.jobs[hop.slot]),
         last_(hop.dsp.steps[hop.slot]),
         sample_(hop.own_bank().input[threadIdx.x % kHop]) {}
 
-  // Sends the notice, then makes the features. Scratch has room for an Fft and the band levels.
+  // Sends the header, then makes the features. Scratch has room for an Fft and the band levels.
   template <class Scratch, class FeatErb, class FeatSpec, class B>
   __device__ __forceinline__ void run(const B& block) const {
     static_assert(Scratch::kSize * 4 >= sizeof(Fft) + 4 * kBands);
@@ -120,7 +125,7 @@ class Analysis {
     fft.prepare();
     if (threadIdx.x < kHop) fft.frame()[kHop + threadIdx.x] = sample_;
     const Step step = hop_.dsp.step_after(last_, job_, __syncthreads_or(is_bad_sample(sample_)));
-    if (threadIdx.x >= kHop) announce(step);  // By the one warp that the transform leaves idle.
+    if (threadIdx.x >= kHop) send_header(step);  // The transform leaves this last warp idle.
     if (step.hops) {
       Dsp dsp = hop_.own_dsp();
       dsp.levels = Scratch::at(block, 0, 0);
@@ -137,18 +142,18 @@ class Analysis {
   __device__ void release_spectra() const {
     if (threadIdx.x > 0) return;
     __threadfence();
-    hop_.mail.send(kSpectraStored, 0);
+    hop_.exchange.send(kSpectraStored, 0);
   }
 
  private:
-  __device__ void announce(const Step& step) const {
+  __device__ void send_header(const Step& step) const {
     if (threadIdx.x == kHop) {
-      *hop_.notice = {step, Item::of(hop_.dsp, hop_.slot, step, 0)};
+      *hop_.header = {step, Item::of(hop_.dsp, hop_.slot, step, 0)};
       hop_.dsp.steps[hop_.slot] = step;
     }
     __syncwarp();
     const int word = threadIdx.x - kHop;
-    if (word < kNoticeWords) hop_.mail.send(word, reinterpret_cast<float*>(hop_.notice)[word]);
+    if (word < kHeaderWords) hop_.exchange.send(word, reinterpret_cast<float*>(hop_.header)[word]);
   }
 
   const Hop& hop_;
@@ -157,7 +162,7 @@ class Analysis {
   const float sample_;
 };
 
-// A block's units of a GRU. All but the input's product is done before the input comes.
+// The units of a GRU that one block computes.
 template <int kHidden>
 class GruPart {
   using Units = UnitRows<kHidden, 16>;
@@ -167,20 +172,22 @@ class GruPart {
     rows_.load(weights_.recurrent(), unit_);
   }
 
+  // Does all that needs only the old state, while the input is still on its way.
   template <class State, class B>
-  __device__ __forceinline__ void recall(const B& block) {
+  __device__ __forceinline__ void prepare(const B& block) {
     recurrent_ = rows_.times(State::at(block, 0, 0)) + weights_.recurrent_bias(unit_);
     state_ = *State::at(block, 0, unit_);
     rows_.load(weights_.input(), unit_);
     bias_ = weights_.input_bias(unit_);
   }
 
+  // Computes the new state, sends it to later blocks and stores it for the next hop.
   template <class Input, class B>
-  __device__ __forceinline__ void advance(const Hop& hop, const B& block, int letter,
+  __device__ __forceinline__ void advance(const Hop& hop, const B& block, int offset,
                                           float* states) const {
     const float state = next_state(rows_.times(Input::at(block, 0, 0)) + bias_, recurrent_, state_);
     if (Units::slice() > 0) return;
-    hop.mail.send(kFirstLetter + letter + unit_, state);
+    hop.exchange.send(kActivationsStart + offset + unit_, state);
     states[block.items->row(kNewState) * kHidden + unit_] = state;
   }
 
@@ -192,15 +199,16 @@ class GruPart {
   float state_;
 };
 
-// The last block calls this first. It is a barrier, and it empties the L1 cache.
+// Waits until the first block has stored the spectrum. This is a barrier, and its fence empties the
+// L1 cache, so the last block calls it before it prefetches anything.
 __device__ inline void acquire_spectra(const Hop& hop) {
-  hop.mail.receive<1, kHopThreads>(kSpectraStored, 1, hop.shared);
+  hop.exchange.receive<1, kHopThreads>(kSpectraStored, 1, hop.shared);
   if (threadIdx.x == 0) __threadfence();
-  hop.await_notice();
+  hop.await_header();
 }
 
-__device__ inline float warm_spectra(const Hop& hop) {
-  return warm<kFilterTaps * 2 * kBins>(reinterpret_cast<const float*>(hop.own_dsp().spectra));
+__device__ inline float prefetch_spectra(const Hop& hop) {
+  return prefetch<kFilterTaps * 2 * kBins>(reinterpret_cast<const float*>(hop.own_dsp().spectra));
 }
 
 // The last block's work after the network, up to the flag that the host waits for.

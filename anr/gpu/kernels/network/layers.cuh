@@ -17,8 +17,8 @@ struct Layer {
   static constexpr Activation kActivation = kActivation_;
   static constexpr bool kLinear = kLinear_;
 
-  // kCount channels of the row of In that tap `j` of an output row meets. Rows beyond the edges of
-  // the whole activation are zeros.
+  // Gives kCount channels of the input row that tap `j` of output row `row` reads. Rows beyond the
+  // edges of the whole activation are zeros.
   template <class In, int kCount, class B>
   __device__ static Vector<kCount> input(const B& block, int item, int row, int j, int channel) {
     constexpr int kRows = In::kSize / kIn;
@@ -191,7 +191,8 @@ __device__ __forceinline__ void depthwise(const B& block) {
   });
 }
 
-// For a block that has whole activations. The weights are [3][channel].
+// Doubles the rows. The block must hold the whole activation, not a part. The weights
+// are [3][channel].
 template <class L, class Out, class In, class B>
 __device__ __forceinline__ void upsample(const B& block) {
   fill<Out, L::kOut, L::kActivation>(block, [&](int item, unsigned row, int channel) {

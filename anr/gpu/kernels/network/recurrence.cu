@@ -18,7 +18,7 @@ struct Recurrence {
   float* output;        // [slots][depth][kHidden]
 };
 
-// blockIdx.z picks one.
+// GRUs that run side by side in one launch. blockIdx.z says which is the block's.
 struct Recurrences {
   Recurrence at[2];
 };
@@ -29,80 +29,82 @@ constexpr int kHidden = ANR_HIDDEN, kThreads = 256;
 using Units = UnitRows<kHidden, 32>;
 constexpr int kSlices = Units::kSlices;
 constexpr int kParts = kHidden * kSlices / kThreads;
-constexpr int kLanes = 8192 / kHidden;  // Slots that a team runs side by side.
+constexpr int kTeamSlots = 8192 / kHidden;  // The slots that a team runs side by side.
 
 struct alignas(16) Team {
-  float states[kLanes][kHidden];
-  Rows rows[kLanes];
+  float states[kTeamSlots][kHidden];
+  Rows rows[kTeamSlots];
 };
 
 __device__ __forceinline__ Gates gates_of(const Recurrence& gru, int dense, int unit) {
   return Gates::from<kHidden>(gru.gates + size_t(dense) * 3 * kHidden, unit);
 }
 
-// A state lies within ±1, and the output is filled with more than 2 before the launch.
+// A state lies within ±1, and the output is filled with values above 2 before the launch. So a
+// value shows by itself whether its block has written it yet.
 __device__ __forceinline__ bool is_written(float4 v) {
   return !(fmaxf(fmaxf(v.x, v.y), fmaxf(v.z, v.w)) > 2);
 }
 
 // Gathers the states before step `t`, once the team's other blocks have written them.
-__device__ __forceinline__ void gather(Team& team, const Recurrence& gru, int lanes, int t) {
+__device__ __forceinline__ void gather(Team& team, const Recurrence& gru, int count, int t) {
   constexpr int kAcross = kHidden / 4, kAtOnce = kThreads / kAcross;
   const int first = threadIdx.x / kAcross, column = threadIdx.x % kAcross;
-  float4 values[kLanes / kAtOnce] = {};
+  float4 values[kTeamSlots / kAtOnce] = {};
   wait_until([&] {
 #pragma unroll
-    for (int i = 0; i < kLanes / kAtOnce; ++i) {
-      if (first + i * kAtOnce >= lanes) break;
+    for (int i = 0; i < kTeamSlots / kAtOnce; ++i) {
+      if (first + i * kAtOnce >= count) break;
       const Rows& rows = team.rows[first + i * kAtOnce];
       const float* row = t ? gru.output + size_t(rows.first_dense + t - 1) * kHidden
                            : gru.states + size_t(rows.old_state) * kHidden;
-      if (t < rows.count) values[i] = peek(reinterpret_cast<const float4*>(row) + column);
+      if (t < rows.count) values[i] = load_relaxed(reinterpret_cast<const float4*>(row) + column);
     }
     bool written = true;
 #pragma unroll
-    for (int i = 0; i < kLanes / kAtOnce; ++i) {
-      if (first + i * kAtOnce >= lanes) break;
+    for (int i = 0; i < kTeamSlots / kAtOnce; ++i) {
+      if (first + i * kAtOnce >= count) break;
       written &= is_written(values[i]);
     }
     return written;
   });
   __syncthreads();
 #pragma unroll
-  for (int i = 0; i < kLanes / kAtOnce; ++i) {
-    if (first + i * kAtOnce >= lanes) break;
+  for (int i = 0; i < kTeamSlots / kAtOnce; ++i) {
+    if (first + i * kAtOnce >= count) break;
     reinterpret_cast<float4*>(team.states[first + i * kAtOnce])[column] = values[i];
   }
   __syncthreads();
 }
 
-// Step `t` of one unit. Its slices share each product, then each finishes a lane of its own.
-// `input` is for the first of those, and was fetched while the states were awaited.
+// Computes step `t` of one unit for all the team's slots. The unit's threads compute each product
+// together, and then each finishes the step of a different slot. `input` belongs to the first slot
+// that this thread finishes, and was fetched while the states were awaited.
 __device__ __forceinline__ void advance(const Team& team, const Recurrence& gru, const Units& units,
-                                        Gates bias, Gates input, int unit, int lanes, int t) {
-  for (int first = 0; first < lanes; first += kSlices) {
+                                        Gates bias, Gates input, int unit, int count, int t) {
+  for (int first = 0; first < count; first += kSlices) {
     const int own = first + Units::slice();
     const Rows rows = team.rows[own];
     if (first > 0 && t < rows.count) input = gates_of(gru, rows.first_dense + t, unit);
     Gates recurrent = {};
 #pragma unroll 2
-    for (int lane = first; lane < min(first + kSlices, lanes); ++lane) {
-      const Gates sums = units.times(team.states[lane]);
-      if (lane == own) recurrent = sums;
+    for (int index = first; index < min(first + kSlices, count); ++index) {
+      const Gates sums = units.times(team.states[index]);
+      if (index == own) recurrent = sums;
     }
     if (t >= rows.count) continue;
     const float state = next_state(input, recurrent + bias, team.states[own][unit]);
-    post(gru.output + size_t(rows.first_dense + t) * kHidden + unit, state);
+    store_relaxed(gru.output + size_t(rows.first_dense + t) * kHidden + unit, state);
     if (t == rows.count - 1) gru.states[size_t(rows.new_state) * kHidden + unit] = state;
   }
 }
 
 // On a card with no room for a whole team, each block takes several parts in turn.
 __device__ __forceinline__ void run_team(Team& team, const Recurrence& gru) {
-  int lanes = 0, steps = 0;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if (team.rows[lane].count) lanes = lane + 1;
-    steps = max(steps, team.rows[lane].count);
+  int count = 0, steps = 0;
+  for (int index = 0; index < kTeamSlots; ++index) {
+    if (team.rows[index].count) count = index + 1;
+    steps = max(steps, team.rows[index].count);
   }
   const Rows own = team.rows[Units::slice()];
   Units units;
@@ -115,23 +117,24 @@ __device__ __forceinline__ void run_team(Team& team, const Recurrence& gru) {
         bias = Gates::from<kHidden>(gru.bias, unit);
       }
       if (t < own.count) input = gates_of(gru, own.first_dense + t, unit);
-      if (part == blockIdx.x) gather(team, gru, lanes, t);
-      advance(team, gru, units, bias, input, unit, lanes, t);
+      if (part == blockIdx.x) gather(team, gru, count, t);
+      advance(team, gru, units, bias, input, unit, count, t);
     }
   }
 }
 
 }  // namespace
 
-// For any card and any number of slots. Blocks read each other's output, so they must all run at
-// once. blockIdx.y is the team; slots are dealt out in turn, as the last ones fall idle first.
+// This kernel suits any card and any number of slots. Blocks read each other's output, so they must
+// all run at once. blockIdx.y is the team. Neighbouring slots go to different teams, which keeps
+// the load even when the last slots fall idle.
 extern "C" __global__ void __launch_bounds__(kThreads, 1)
     recur(Dsp dsp, Recurrences grus, int slots) {
   __shared__ Team team;
   const Recurrence gru = blockIdx.z ? grus.at[1] : grus.at[0];
-  for (int first = blockIdx.y; first < slots; first += kLanes * gridDim.y) {
+  for (int first = blockIdx.y; first < slots; first += kTeamSlots * gridDim.y) {
     __syncthreads();
-    if (threadIdx.x < kLanes) {
+    if (threadIdx.x < kTeamSlots) {
       const int slot = first + threadIdx.x * gridDim.y;
       team.rows[threadIdx.x] = slot < slots ? Rows::of(dsp, slot, dsp.steps[slot]) : Rows{};
     }
@@ -142,14 +145,14 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
 
 #if __CUDA_ARCH__ >= 900 && ANR_HIDDEN == 256
 
-// For a few slots on Hopper and later. A team is a cluster with one slot, blockIdx.y, and its
-// blocks write the state straight into each other's shared memory. Each slice of a unit serves one
-// block.
+// This kernel is faster for a few slots, on Hopper and later. A team is a cluster that runs one
+// slot, blockIdx.y, and its blocks write the state straight into each other's shared memory. Each
+// thread of a unit writes to a different block.
 extern "C" __global__ void __cluster_dims__(kParts, 1, 1) __launch_bounds__(kThreads, 1)
     recur_in_cluster(Dsp dsp, Recurrences grus) {
   static_assert(kParts == kSlices);
   alignas(16) __shared__ float states[2][kHidden];
-  __shared__ Inbox inboxes[2];
+  __shared__ TransferBarrier barriers[2];
   const Recurrence gru = blockIdx.z ? grus.at[1] : grus.at[0];
   const Rows rows = Rows::of(dsp, blockIdx.y, dsp.steps[blockIdx.y]);
   if (rows.count == 0) return;
@@ -159,7 +162,7 @@ extern "C" __global__ void __cluster_dims__(kParts, 1, 1) __launch_bounds__(kThr
   const Gates bias = Gates::from<kHidden>(gru.bias, unit);
   Gates input = gates_of(gru, rows.first_dense, unit);
   states[1][threadIdx.x] = gru.states[size_t(rows.old_state) * kHidden + threadIdx.x];
-  if (threadIdx.x < 2) inboxes[threadIdx.x].open();
+  if (threadIdx.x < 2) barriers[threadIdx.x].init();
   sync_cluster();
 
   // Step t fills states[t % 2]. No block can start on it before all have ended step t - 1, the last
@@ -167,12 +170,12 @@ extern "C" __global__ void __cluster_dims__(kParts, 1, 1) __launch_bounds__(kThr
   float state = states[1][unit];
   for (int t = 0; t < rows.count; ++t) {
     const Gates next_input = gates_of(gru, rows.first_dense + min(t + 1, rows.count - 1), unit);
-    Inbox& inbox = inboxes[t % 2];
-    if (threadIdx.x == 0) inbox.expect(sizeof states[0]);
+    TransferBarrier& barrier = barriers[t % 2];
+    if (threadIdx.x == 0) barrier.expect(sizeof states[0]);
     state = next_state(input, units.times(states[1 - t % 2]) + bias, state);
-    inbox.deliver(Units::slice(), &states[t % 2][unit], state);
+    barrier.store_remote(Units::slice(), &states[t % 2][unit], state);
     if (Units::slice() == 0) gru.output[size_t(rows.first_dense + t) * kHidden + unit] = state;
-    wait_until([&] { return inbox.has_ended(t / 2); });
+    wait_until([&] { return barrier.has_ended(t / 2); });
     input = next_input;
   }
   if (Units::slice() == 0) gru.states[size_t(rows.new_state) * kHidden + unit] = state;

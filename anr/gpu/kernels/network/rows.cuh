@@ -10,7 +10,7 @@ namespace anr {
 
 constexpr int kMaxHistory = kFilterTaps - 1;
 
-// The rows that a slot's job runs.
+// Where a slot's job finds its dense rows and the two copies of a GRU's state.
 struct Rows {
   int count, first_dense;
   int old_state, new_state;
@@ -22,7 +22,7 @@ struct Rows {
   }
 };
 
-// Names one of an item's rows. 0 to kMaxHistory name a ring's row of so many hops ago.
+// Indices into Item::rows. Index n, up to kMaxHistory, gives the ring's row of n hops ago.
 enum { kDense = kMaxHistory + 1, kOldState, kNewState };
 
 // One hop of one slot, which a block works on.
@@ -57,11 +57,12 @@ struct Item {
 };
 
 // The slots that a launch serves.
-struct Batch {
+struct SlotRange {
   Dsp dsp;
   int first, end;
 
-  // Looks up the block's run of kItems dense rows, and says whether any runs. It is a barrier.
+  // Looks up the block's run of kItems dense rows, and says whether any of them is part of a job.
+  // This is a barrier for the block.
   template <int kItems>
   __device__ bool find_items(Item (&items)[kItems]) const {
     Item item = Item::none();

@@ -16,7 +16,7 @@ struct Block {
   const Item* items;
   int part;
 
-  // Shares out `visit(item, index)` for each index below kCount.
+  // The block's threads together call `visit(item, index)` for each item and index below kCount.
   template <int kCount, class Visit>
   __device__ __forceinline__ void for_each(Visit visit) const {
     constexpr unsigned kTotal = kItems * kCount;
@@ -33,7 +33,7 @@ template <int kOffset, int kSize_, int kBefore_, int kAfter_>
 struct Tile {
   static constexpr int kSize = kSize_, kBefore = kBefore_;
   static constexpr int kSpan = kBefore_ + kSize_ + kAfter_;
-  static constexpr int kVector = (kSize_ | kBefore_ | kAfter_) % 4 == 0 ? 4 : 1;  // For copies.
+  static constexpr int kVector = (kSize_ | kBefore_ | kAfter_) % 4 == 0 ? 4 : 1;  // Copied at once.
 
   // `index` counts from the start of the block's own part.
   template <class B>
@@ -42,7 +42,7 @@ struct Tile {
   }
 };
 
-// Floats that one instruction moves.
+// Floats that are aligned so that one instruction loads or stores them all.
 template <int kCount>
 struct alignas(4 * kCount) Vector {
   float at[kCount];

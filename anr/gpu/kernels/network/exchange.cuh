@@ -1,22 +1,23 @@
-// Hands values from block to block within one launch.
+// Passes values from one block to others within a launch.
 //
-// Each word travels with the launch's number in one 64-bit store, so a reader that sees the number
-// has the word. That takes no fence and no clearing, and costs one trip through the L2 cache.
+// Each 32-bit word is written together with the launch's number in one 64-bit store, so a reader
+// that sees the current number also has the word. That needs no fence and no clearing between
+// launches, and costs one trip through the L2 cache.
 #pragma once
 #include "network/hardware.cuh"
 #include "network/wait.cuh"
 
 namespace anr {
 
-struct Mail {
+struct Exchange {
   unsigned long long* words;
-  unsigned stamp;
+  unsigned launch;
 
   __device__ void send(int index, float value) const {
-    post(words + index, (unsigned long long)stamp << 32 | __float_as_uint(value));
+    store_relaxed(words + index, (unsigned long long)launch << 32 | __float_as_uint(value));
   }
 
-  // The kThreads threads of a block wait for up to kMost words and copy them. It has no barrier.
+  // The kThreads threads of a block wait for up to kMost words and copy them. It is no barrier.
   template <int kMost, int kThreads>
   __device__ __forceinline__ void receive(int first, unsigned count, float* to) const {
     constexpr int kEach = (kMost + kThreads - 1) / kThreads;
@@ -27,8 +28,8 @@ struct Mail {
 #pragma unroll
       for (int i = 0; i < kEach; ++i) {
         if (!wanted(i)) break;
-        word[i] = peek(words + first + i * kThreads + threadIdx.x);
-        all_came &= word[i] >> 32 == stamp;
+        word[i] = load_relaxed(words + first + i * kThreads + threadIdx.x);
+        all_came &= word[i] >> 32 == launch;
       }
       return all_came;
     });
