@@ -9,15 +9,30 @@
 namespace anr::cpu {
 namespace {
 
+using Activate = void (*)(float*, int);
+
+// The kernel that applies an activation in place, or null if there is nothing to apply.
+Activate activation_kernel(Activation activation, const Kernels& kernels, bool relu_is_done) {
+  switch (activation) {
+    case Activation::kNone:
+      return nullptr;
+    case Activation::kRelu:
+      return relu_is_done ? nullptr : kernels.relu;
+    case Activation::kSigmoid:
+      return kernels.sigmoid;
+    case Activation::kTanh:
+      return kernels.tanh;
+  }
+  throw Error("the cpu back end does not know a layer's activation");
+}
+
 // What all layers share: the kernels, and the activation that their own kernel leaves undone.
 class Base : public Layer {
  protected:
   Base(const Dispatch& d, const Kernels& kernels, bool kernel_does_relu)
-      : kernels_(kernels), output_size_(d.output->size) {
-    if (d.activation == Activation::kRelu && !kernel_does_relu) activation_ = kernels.relu;
-    if (d.activation == Activation::kSigmoid) activation_ = kernels.sigmoid;
-    if (d.activation == Activation::kTanh) activation_ = kernels.tanh;
-  }
+      : kernels_(kernels),
+        output_size_(d.output->size),
+        activation_(activation_kernel(d.activation, kernels, kernel_does_relu)) {}
 
   void activate(float* values) const {
     if (activation_) activation_(values, output_size_);
@@ -27,7 +42,7 @@ class Base : public Layer {
   const int output_size_;
 
  private:
-  void (*activation_)(float*, int) = nullptr;
+  const Activate activation_;
 };
 
 // A convolution as one product. Unless it is pointwise, it keeps its input as a window
@@ -86,8 +101,8 @@ class Convolution final : public Base {
 
   Matrix matrix_;
   const int rows_, out_rows_, stride_;
-  const int channels_;            // Of a group.
-  const int row_size_, padding_;  // In floats of the window.
+  const int channels_;            // The input channels of one group.
+  const int row_size_, padding_;  // Both count floats of the window.
 };
 
 // Its state is its past inputs, oldest first.
@@ -243,12 +258,22 @@ class GruLayer final : public Base {
 
 std::unique_ptr<Layer> make_layer(const Node& node, const Kernels& kernels, Packer& packer) {
   const Dispatch& d = *node.dispatch;
-  if (is_depthwise(d)) return std::make_unique<DepthwiseLayer>(node, kernels, packer);
-  if (d.op == Op::kConv) return std::make_unique<Convolution>(d, kernels, packer);
-  if (d.op == Op::kLinear) return std::make_unique<Linear>(d, kernels, packer);
-  if (d.op == Op::kGru) return std::make_unique<GruLayer>(d, kernels, packer);
-  if (d.op == Op::kTapSum) return std::make_unique<TapSum>(d, kernels);
-  return std::make_unique<Addition>(d, kernels);
+  switch (d.op) {  // With no default, the compiler reports an operation that is left out.
+    case Op::kConv:
+      if (is_depthwise(d)) return std::make_unique<DepthwiseLayer>(node, kernels, packer);
+      return std::make_unique<Convolution>(d, kernels, packer);
+    case Op::kUpsample:
+      return std::make_unique<DepthwiseLayer>(node, kernels, packer);
+    case Op::kLinear:
+      return std::make_unique<Linear>(d, kernels, packer);
+    case Op::kGru:
+      return std::make_unique<GruLayer>(d, kernels, packer);
+    case Op::kAdd:
+      return std::make_unique<Addition>(d, kernels);
+    case Op::kTapSum:
+      return std::make_unique<TapSum>(d, kernels);
+  }
+  throw Error("the cpu back end does not know a layer's operation");
 }
 
 }  // namespace anr::cpu
