@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import assert_never
 
 from anr.bench import files, latency, start, streams
 from anr.bench.results import Result
@@ -49,3 +50,5 @@ def run(
         case Mode.STREAMS:
             measure = streams.find_most_streams if search else streams.measure_pool
             yield measure(denoiser, sizes.streams)
+        case _:
+            assert_never(mode)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,6 +126,9 @@ def _validate(plan: Plan) -> None:
     written = dict.fromkeys(INPUTS, Stage.ENCODER)
     free_states = set(plan.states)
     for dispatch in plan.dispatches:
+        codes = (dispatch.op, dispatch.stage, dispatch.activation)
+        if tuple(map(type, codes)) != (Op, Stage, Activation):
+            raise ModelError(f"layer {dispatch.output} is of an unknown kind")
         visible = (Stage.ENCODER, dispatch.stage)
         if dispatch.output in written or any(written.get(n) not in visible for n in dispatch.reads):
             raise ModelError(f"layer {dispatch.output} is out of order")
@@ -190,5 +194,7 @@ def _operands_fit(plan: Plan, d: Dispatch) -> bool:
         case Op.TAP_SUM:
             wanted = {"state": (channels // out_channels - 1, rows, out_channels)}
             fits = out_rows == rows and channels % out_channels == 0 and channels > out_channels
+        case _:
+            assert_never(d.op)
     plain = (d.stride == 1 or d.op is Op.CONV) and (d.groups == 1 or d.op in (Op.CONV, Op.LINEAR))
     return fits and plain and given == wanted and min(d.groups, d.stride) > 0

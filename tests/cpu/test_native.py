@@ -55,6 +55,11 @@ def test_threads_and_swaps_are_clean_under_sanitizers(flavour, tmp_path):
     run(flavour, "swap", plan, speech_like(1.2), tmp_path)
 
 
+def test_an_unknown_operation_or_activation_is_refused():
+    program = programs.build(ADDRESS, "unknown_check", HERE / "unknown_check.cpp")
+    ADDRESS.run(program, HERE.parent / "model/version-1.plan")
+
+
 def test_arm(dfn3, tmp_path):
     check_kernels(ARM, ["neon", "portable"], dfn3.plan, 7, 1, tmp_path)
     for seed in range(2):

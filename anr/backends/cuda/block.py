@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import assert_never
 
 from anr.backends.cuda import tiling
 from anr.backends.cuda.flow import Flow
@@ -74,18 +75,25 @@ class BlockCode:
             (other,) = set(d.reads) - {product.output}
             self._tiles[d.output, 0] = self.tile(other)
             self._product(product, self.tile(other), accumulate=True)
-        elif self._flow.is_product(d):
-            self._product(d, self.tile(d.output), accumulate=False)
-        elif d.op is Op.TAP_SUM:
-            out = self.tile(d.output)
-            template = (d.activation.name, out, self._flow.taps(d.input))
-            call = Call("sum_taps", template, f"block, {ring}")
-            self.statements.add(call, [self._stored_taps(d.input)], [out])
-        elif d.op is Op.ADD:
-            self._call("add", [d.activation.name], self.tile(d.output), [*map(self.tile, d.reads)])
-        else:
-            function = "depthwise" if d.op is Op.CONV else "upsample"
-            self._call(function, [self._layer(d)], self.tile(d.output), self._frames(d))
+            return
+        out = self.tile(d.output)
+        match d.op:
+            case Op.CONV if self._flow.is_depthwise(d):
+                self._call("depthwise", [self._layer(d)], out, self._frames(d))
+            case Op.CONV | Op.LINEAR:
+                self._product(d, out, accumulate=False)
+            case Op.UPSAMPLE:
+                self._call("upsample", [self._layer(d)], out, self._frames(d))
+            case Op.ADD:
+                self._call("add", [d.activation.name], out, [*map(self.tile, d.reads)])
+            case Op.TAP_SUM:
+                template = (d.activation.name, out, self._flow.taps(d.input))
+                call = Call("sum_taps", template, f"block, {ring}")
+                self.statements.add(call, [self._stored_taps(d.input)], [out])
+            case Op.GRU:
+                raise AssertionError("a GRU has kernels of its own")
+            case _:
+                assert_never(d.op)
 
     def _call(self, function: str, first: list[object], out: Tile, inputs: list[Tile]) -> None:
         self.statements.add(Call(function, (*first, out, *inputs)), inputs, [out])

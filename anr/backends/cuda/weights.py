@@ -1,6 +1,7 @@
 """Lays a plan's weights out as the kernels read them."""
 
 import math
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,12 +54,22 @@ def vector_width(inputs: int) -> int:
 
 def _arranged(flow: Flow, d: Dispatch, weight: Floats) -> Floats:
     """kernels/network/layers.cuh states each order."""
-    if d.op is Op.GRU:
-        return weight
-    if not flow.is_product(d):
-        return np.moveaxis(weight, 0, -1)
-    if d.op is Op.CONV:
-        weight = weight.reshape(d.groups, -1, *weight.shape[1:]).transpose(0, 3, 4, 2, 1)
+    match d.op:
+        case Op.GRU | Op.ADD | Op.TAP_SUM:
+            return weight
+        case Op.UPSAMPLE:
+            return np.moveaxis(weight, 0, -1)
+        case Op.CONV if flow.is_depthwise(d):
+            return np.moveaxis(weight, 0, -1)
+        case Op.CONV:
+            by_group = weight.reshape(d.groups, -1, *weight.shape[1:])
+            return _for_product(by_group.transpose(0, 3, 4, 2, 1))
+        case Op.LINEAR:
+            return _for_product(weight)
+    assert_never(d.op)
+
+
+def _for_product(weight: Floats) -> Floats:
     inputs, outputs = weight.shape[-2:]
     return weight.reshape(-1, vector_width(inputs), outputs).transpose(0, 2, 1)
 

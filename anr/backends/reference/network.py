@@ -1,7 +1,7 @@
 """Runs a plan's dispatches for one hop."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,8 @@ def run_network(plan: Plan, inputs: Mapping[str, Array], state: State) -> dict[s
                 y = x + values[d.reads[1]]
             case Op.TAP_SUM:
                 y = _tap_sum(d, x, state)
+            case _:
+                assert_never(d.op)
         values[d.output] = _activate(d.activation, y).reshape(plan.activations[d.output])
     return values
 
@@ -95,10 +97,12 @@ def _sigmoid(x: Array) -> Array:
 
 def _activate(activation: Activation, x: Array) -> Array:
     match activation:
+        case Activation.NONE:
+            return x
         case Activation.RELU:
-            x = np.maximum(x, 0)
+            return np.maximum(x, 0)
         case Activation.SIGMOID:
-            x = _sigmoid(x)
+            return _sigmoid(x)
         case Activation.TANH:
-            x = np.tanh(x)
-    return x
+            return np.tanh(x)
+    assert_never(activation)

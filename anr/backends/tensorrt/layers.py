@@ -3,7 +3,7 @@
 It uses only what the `tensorrt` and `tensorrt_rtx` packages share.
 """
 
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -51,14 +51,17 @@ class Network:
         return self.concatenate([*zeros(before), x, *zeros(after)], axis)
 
     def activate(self, x: "Tensor", activation: Activation) -> "Tensor":
-        if activation is Activation.NONE:
-            return x
-        kinds = self.trt.ActivationType
-        kind = {
-            Activation.RELU: kinds.RELU,
-            Activation.SIGMOID: kinds.SIGMOID,
-            Activation.TANH: kinds.TANH,
-        }[activation]
+        match activation:
+            case Activation.NONE:
+                return x
+            case Activation.RELU:
+                kind = self.trt.ActivationType.RELU
+            case Activation.SIGMOID:
+                kind = self.trt.ActivationType.SIGMOID
+            case Activation.TANH:
+                kind = self.trt.ActivationType.TANH
+            case _:
+                assert_never(activation)
         return x.result_of(self.definition.add_activation(x.handle, kind))
 
     def type_of(self, dtype: DTypeLike) -> Any:

@@ -5,6 +5,8 @@ convolution is slices and a product. States, GRU gates and all that our kernels 
 either precision.
 """
 
+from typing import assert_never
+
 import numpy as np
 
 from anr.backends.tensorrt import sections
@@ -62,6 +64,7 @@ class _Lowering:
                 return x + self._value(d.reads[1])
             case Op.TAP_SUM:
                 return self._tap_sum_of_history(d, x) if self._batch.deep else self._tap_sum(d, x)
+        assert_never(d.op)
 
     def _product(self, x: Tensor, weight: Array) -> Tensor:
         """`x` as rows of groups of inputs, times `weight[groups, inputs, outputs]`."""
