@@ -81,9 +81,22 @@ def upward_imports(modules):
     ]
 
 
-def import_circle(modules):
+def package_graph(modules):
+    """Each import as an edge between siblings: anr.a.x importing anr.b.y joins anr.a to anr.b."""
+    graph = collections.defaultdict(set)
+    for module, others in import_graph(modules).items():
+        for other in others:
+            own, theirs = module.split("."), other.split(".")
+            for depth in range(1, min(len(own), len(theirs)) + 1):
+                if own[:depth] != theirs[:depth]:
+                    graph[".".join(own[:depth])].add(".".join(theirs[:depth]))
+                    break
+    return graph
+
+
+def import_circle(graph):
     try:
-        graphlib.TopologicalSorter(import_graph(modules)).prepare()
+        graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         return error.args[1]
     return []
@@ -94,8 +107,24 @@ def test_imports_run_one_way():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    modules = {name: tree for name, tree in package().items() if part_of(name) != "backends"}
-    assert not import_circle(modules)
+    assert not import_circle(import_graph(package()))
+
+
+def test_no_packages_import_each_other_in_a_circle():
+    assert not import_circle(package_graph(package()))
+
+
+def test_a_circle_of_packages_is_found_though_their_modules_form_none():
+    modules = parsed(
+        {
+            "anr.backends.cuda.slots": "import anr.backends.tensorrt.engine",
+            "anr.backends.tensorrt.slots": "import anr.backends.cuda.flow",
+            "anr.backends.cuda.flow": "",
+            "anr.backends.tensorrt.engine": "",
+        }
+    )
+    assert not import_circle(import_graph(modules))
+    assert import_circle(package_graph(modules))
 
 
 @pytest.mark.parametrize(
@@ -115,7 +144,7 @@ def test_a_hidden_circle_is_found(source):
             "anr.plugins.stage": source,
         }
     )
-    assert {"anr.host.chain", "anr.plugins.stage"} <= set(import_circle(modules))
+    assert {"anr.host.chain", "anr.plugins.stage"} <= set(import_circle(import_graph(modules)))
     assert [line.split()[0] for line in upward_imports(modules)] == ["anr.plugins.stage"]
 
 

@@ -6,22 +6,19 @@ native/gpu/graph_slots.hpp says how a graph is chosen and how its end is seen.
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from anr import native
-from anr.backends.base import Backend
+from anr.backends.graph_backend import GraphBackend
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError
 from anr.gpu import driver
 from anr.gpu.arena import PATIENCE_SECONDS, Arena
-from anr.gpu.device import Device
 from anr.gpu.dsp import Bank
-from anr.gpu.stream import Stream
 from anr.native import ffi, lib
 from anr.resource import Succession
 from anr.system.memory import pages
@@ -29,9 +26,9 @@ from anr.system.memory import pages
 
 @dataclass(frozen=True)
 class Replay:
-    """The graphs that serve one kind of submission."""
+    """The graphs that serve one kind of submission. The fields are `shim_gpu_replay`'s."""
 
-    graphs: Sequence[int]
+    graphs: list[int]
     """One for each stage."""
     slots: int
     """They serve this many slots, from the first on."""
@@ -48,51 +45,38 @@ class GraphSlots(Slots):
     """A subclass sets up its state in `_allocate` and records its graphs in `_capture`.
 
     Both run inside this constructor, with the context current, and all is freed if they fail.
-
-    Args:
-        stages: A submission is this many graphs in a row. Each stage has a stream of its own, so
-            it overlaps other stages of other banks and follows the same stage of earlier ones.
     """
 
-    def __init__(
-        self, backend: Backend, device: Device, shape: SlotShape, delay: int, stages: int = 1
-    ) -> None:
-        super().__init__(shape, delay)
-        self.device = device
+    _stages = 1
+    """A submission is this many graphs in a row. Each stage has a stream of its own, so it overlaps
+    other stages of other banks and follows the same stage of earlier ones."""
+
+    def __init__(self, backend: GraphBackend, shape: SlotShape) -> None:
+        super().__init__(shape, backend.delay)
+        self.device = backend.gpu
         try:
-            self._open(backend, stages)
+            self._open(backend.network)
         except BaseException:
             self.close()
             raise
 
     @abstractmethod
-    def _allocate(self, backend: Any, arena: Arena) -> None:
+    def _allocate(self, network: Any, arena: Arena) -> None:
         """Make what outlasts a change of weights: the slots' state and scratch memory."""
 
     @abstractmethod
-    def _capture(self, backend: Any, arena: Arena) -> Sequence[Replay]:
-        """Record graphs that run the back end's weights, on streams from this arena.
+    def _capture(self, network: Any, arena: Arena) -> Sequence[Replay]:
+        """Record graphs that run a back end's `network`, on streams from this arena.
 
         For a swap it is called again while audio runs, so it must not run anything on the state.
         """
 
-    def mapped(self, array: NDArray[Any]) -> int:
-        """The address at which kernels and copies reach a part of `self.buffers`."""
-        return int(self._mapped_memory + array.ctypes.data - self.buffers.memory.ctypes.data)
-
     def host_bank(self, bank: int) -> Bank:
-        """A bank of `self.buffers`, as kernels and copies reach it."""
-        arrays = (self.buffers.input, self.buffers.output, self.buffers.jobs, self.buffers.reports)
-        return Bank(*(self.mapped(array[bank]) for array in arrays))
-
-    def copy_bank(self, stream: Stream, to: Bank, source: Bank, slots: range, *arrays: str) -> None:
-        """Copy those slots' parts of the named arrays."""
-        depth = self.shape.depth
-        target = to.from_slot(slots.start, depth)
-        first, end = source.from_slot(slots.start, depth), source.from_slot(slots.stop, depth)
-        for array in arrays:
-            start = getattr(first, array)
-            stream.copy(getattr(target, array), start, getattr(end, array) - start)
+        """The addresses at which kernels and copies reach a bank of `self.buffers`."""
+        buffers = self.buffers
+        shift = self._mapped_memory - buffers.memory.ctypes.data
+        arrays = (buffers.input, buffers.output, buffers.jobs, buffers.reports)
+        return Bank(*(array[bank].ctypes.data + shift for array in arrays))
 
     def mapped_flags(self, bank: int) -> int:
         """The address at which kernels reach the bank's SHIM_GPU_FLAGS 32-bit flags."""
@@ -102,26 +86,27 @@ class GraphSlots(Slots):
         self._arena.give_up()
         return super().failure()
 
-    def prepare_swap(self, backend: Backend) -> Callable[[], None]:
-        call_off = self._generations.prepare(partial(self._record, backend))
-        backend._cleanup.callback(call_off)  # Graphs and contexts go before what they run.
+    def prepare_swap(self, backend: GraphBackend) -> Callable[[], None]:
+        with backend._in_use():
+            cancel = self._generations.prepare(partial(self._record, backend.network))
+            backend._cleanup.callback(cancel)  # Graphs must be freed before the weights they run.
         return partial(self._generations.switch, self.handle)
 
-    def _open(self, backend: Backend, stages: int) -> None:
+    def _open(self, network: Any) -> None:
         arena = self._arena = Arena(self.device)
         self._cleanup.callback(arena.close)
         self._generations = _Generations(arena)
         self._cleanup.callback(self._generations.close)
-        banks = self.shape.banks
+        banks, stages = self.shape.banks, self._stages
         flag_count = lib.SHIM_GPU_FLAGS * banks
         flags = pages(4 * flag_count).view(np.uint32)[:flag_count]
         with self.device.current():
             self._mapped_memory = arena.pin(self.buffers.memory)
             self._mapped_flags = arena.pin(flags)
-            self._allocate(backend, arena)
+            self._allocate(network, arena)
             streams = [arena.stream(urgent=self.shape.depth == 1).handle for _ in range(stages)]
             events = [arena.event() for _ in range(banks * stages)]
-        self._generations.prepare(partial(self._record, backend))
+        self._generations.prepare(partial(self._record, network))
         handles = [ffi.new("uintptr_t[]", group) for group in (streams, events)]
         queue = {
             "driver": {
@@ -139,10 +124,10 @@ class GraphSlots(Slots):
             lib.shim_gpu_slots_create(self.buffers.view, ffi.new("shim_gpu_queue *", queue), graphs)
         )
 
-    def _record(self, backend: Backend, arena: Arena) -> native.Pointer:
+    def _record(self, network: Any, arena: Arena) -> native.Pointer:
         with self.device.current():
-            replays = self._capture(backend, arena)
-        table = [(r.bank, r.parity, r.slots, r.hops, r.flags, list(r.graphs)) for r in replays]
+            replays = self._capture(network, arena)
+        table = [asdict(replay) for replay in replays]
         graphs = native.created(
             lib.shim_gpu_graphs_create(
                 self.buffers.view, ffi.new("shim_gpu_replay[]", table), len(table)

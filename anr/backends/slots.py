@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import ffi, lib
 from anr.resource import Resource
 from anr.system.memory import pages
-
-if TYPE_CHECKING:
-    from anr.backends.base import Backend
 
 
 def _dtype_of(struct: str) -> np.dtype[np.void]:
@@ -55,7 +52,7 @@ class SlotBuffers:
         audio = np.dtype((np.float32, (shape.depth * hop,)))
         reports = np.dtype((REPORT, (shape.depth,)))
         sizes = [shape.banks * shape.capacity * t.itemsize for t in (audio, audio, JOB, reports)]
-        offsets = np.cumsum([0, *(_round_up(size, _ALIGNMENT) for size in sizes)]).tolist()
+        offsets = np.cumsum([0, *(round_up(size, _ALIGNMENT) for size in sizes)]).tolist()
         try:
             self.memory = pages(offsets[-1], huge=True)
         except OSError:
@@ -66,10 +63,11 @@ class SlotBuffers:
         self.jobs = np.ndarray(rows, JOB, self.memory, offsets[2])
         self.reports = np.ndarray(rows, reports, self.memory, offsets[3])
 
-        arrays = (self.input, self.output, self.jobs, self.reports)
-        pointers = [ffi.cast("void *", array.ctypes.data) for array in arrays]
-        numbers = [shape.capacity, shape.depth, shape.banks, sample_rate, hop, delay]
-        self.view = ffi.new("shim_slots_view *", [*numbers, *pointers])
+        view = {"capacity": shape.capacity, "depth": shape.depth, "banks": shape.banks}
+        view |= {"sample_rate": sample_rate, "hop": hop, "delay": delay}
+        for name in ("input", "output", "jobs", "reports"):
+            view[name] = ffi.cast("void *", getattr(self, name).ctypes.data)
+        self.view = ffi.new("shim_slots_view *", view)
 
 
 class Slots(Resource):
@@ -106,8 +104,8 @@ class Slots(Resource):
         return BackendError(native.text(lib.shim_slots_failure(self.handle)))
 
     @abstractmethod
-    def prepare_swap(self, backend: "Backend") -> Callable[[], None]:
-        """Get ready to run the weights of another back end of the same class and plan structure.
+    def prepare_swap(self, backend: Any) -> Callable[[], None]:
+        """Get ready to run the weights of another `Backend` of the same class and plan structure.
 
         All slow or fallible work happens here and changes nothing. The returned function switches
         between two hops, keeping every slot's state, while another thread may be running audio.
@@ -115,7 +113,7 @@ class Slots(Resource):
         """
 
 
-def _round_up(size: int, multiple: int) -> int:
+def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 

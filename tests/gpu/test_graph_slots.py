@@ -13,22 +13,20 @@ from tests.support.fake_gpu import FakeGpu
 
 
 class Kinds(Resource):
-    """A back end to swap to, for `Labelled`."""
+    """A back end whose network is a list of (slots, hops, bank, parity)."""
 
-    def __init__(self, sizes):
+    def __init__(self, sizes, hops=(1,), banks=(0,), parities=(0, 1)):
         super().__init__()
-        self._sizes = sizes
-
-    def __iter__(self):
-        return product(self._sizes, [1], [0], (0, 1))
+        self.gpu, self.delay = open_device(0), 0
+        self.network = list(product(sizes, hops, banks, parities))
 
 
 class Labelled(GraphSlots):
-    """Its back end is a list of (slots, hops, bank, parity), which label empty graphs."""
+    """It captures an empty graph for each of the kinds, and knows which one was launched."""
 
     def __init__(self, gpu, kinds, shape):
         self._gpu, self._labels = gpu, {}
-        super().__init__(kinds, open_device(0), shape, delay=0)
+        super().__init__(kinds, shape)
 
     def _allocate(self, kinds, arena):
         pass
@@ -52,8 +50,7 @@ def gpu(monkeypatch):
 
 
 def test_the_smallest_graph_serves_and_an_idle_slot_is_served_once_more(gpu):
-    kinds = list(product((4, 1, 2), [1], [0], (0, 1)))
-    with Labelled(gpu, kinds, SlotShape(4)) as slots:
+    with Labelled(gpu, Kinds([4, 1, 2]), SlotShape(4)) as slots:
         jobs = ([1, 0, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0] * 4, [0] * 4)
         sizes, _, _, parities = zip(*map(slots.chosen_for, jobs), strict=True)
     assert sizes == (1, 4, 4, 2, 2, 1)
@@ -61,7 +58,7 @@ def test_the_smallest_graph_serves_and_an_idle_slot_is_served_once_more(gpu):
 
 
 def test_the_graph_suits_the_bank_and_the_longest_job(gpu):
-    with Labelled(gpu, list(product([2], (8, 2), (0, 1), [0])), SlotShape(2, 8, 2)) as slots:
+    with Labelled(gpu, Kinds([2], (8, 2), (0, 1), [0]), SlotShape(2, 8, 2)) as slots:
         assert slots.chosen_for([1, 2], bank=1) == (2, 2, 1, 0)
         assert slots.chosen_for([1, 3], bank=0) == (2, 8, 0, 0)
 
@@ -90,5 +87,7 @@ def test_the_graphs_of_a_swap_that_is_called_off_go_before_their_back_end(gpu):
 
 
 def test_graphs_that_leave_a_full_bank_unserved_are_refused(gpu):
+    kinds = Kinds([])
+    kinds.network = [(2, 1, 0, 0), (1, 1, 0, 1)]
     with pytest.raises(anr.Error, match="no graph serves"):
-        Labelled(gpu, [(2, 1, 0, 0), (1, 1, 0, 1)], SlotShape(2))
+        Labelled(gpu, kinds, SlotShape(2))

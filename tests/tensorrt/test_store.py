@@ -143,7 +143,8 @@ def test_models_build_prepares_streams_clips_and_pools(recipe, simulator, monkey
 def test_a_run_time_cache_serves_one_engine_at_a_time_and_is_read_and_written_once(simulator):
     def caches_of(denoiser):
         denoiser.stream(block_size=480).close()
-        return {e._kernels.handle for es in denoiser._backend._engines.values() for e in es}
+        loaded = denoiser._backend.network._loaded.values()
+        return {engine._kernels.handle for engines in loaded for engine in engines}
 
     with anr.Denoiser(backend="tensorrt") as one, anr.Denoiser(backend="tensorrt") as two:
         first, second = caches_of(one), caches_of(two)

@@ -1,55 +1,48 @@
-"""Opens the GPU, puts a model on it, and chooses the shape of slots for clips."""
+"""Puts a model on the GPU, and chooses the kind and the shape of slots."""
 
-from anr.backends.base import ASSURED_LANES, Backend, BackendOptions
+from anr.backends.base import ASSURED_LANES
+from anr.backends.copying_slots import bank_bytes
+from anr.backends.cuda.batch import Batch
 from anr.backends.cuda.network import Network
-from anr.backends.cuda.slots import batch_bytes, open_slots
+from anr.backends.cuda.slots import MOST_HOP_SLOTS, ClipSlots, HopSlots, PoolSlots
+from anr.backends.graph_backend import GraphBackend
 from anr.backends.slots import Slots, SlotShape
 from anr.gpu.arena import Arena
-from anr.gpu.device import open_device
-from anr.gpu.dsp import require_kernels
 from anr.model.load import Model
 
 _MOST_CLIPS = 512
-_DEPTHS = (16, 1024)
-"""The least and the most."""
+_LEAST_DEPTH, _MOST_DEPTH = 16, 1024
 _ROWS_PER_MULTIPROCESSOR = 128
-"""Hops in a bank that keep the card busy. Small cards have little memory as well."""
+"""A bank of this many hops for each multiprocessor keeps the card busy."""
 
 
-class CudaBackend(Backend):
+class CudaBackend(GraphBackend):
     name = "cuda"
 
-    def __init__(self, model: Model, options: BackendOptions) -> None:
-        super().__init__(model.plan.delay)
-        self.gpu = open_device(options.gpu)
-        require_kernels(self.gpu)
-        arena = Arena(self.gpu)
-        self._cleanup.callback(arena.close)
-        try:
-            with self.gpu.current():
-                self.network = Network(arena, model.plan, options.precision)
-            self._free_at_start = self.gpu.free_memory()
-        except BaseException:
-            self.close()
-            raise
-
-    @property
-    def device(self) -> str:
-        return self.gpu.name
-
-    def open_slots(self, shape: SlotShape) -> Slots:
-        with self._in_use():
-            return open_slots(self, shape)
-
     def clip_shape(self, lanes: int) -> SlotShape:
-        # Few shapes, so that the slots of one call often fit the next.
+        # Capacities are powers of two, so that the slots of one call often fit the next.
         capacity = min(1 << (lanes - 1).bit_length(), _MOST_CLIPS)
         rows = _ROWS_PER_MULTIPROCESSOR * self.gpu.multiprocessors
         while True:
-            depth = min(max(rows // capacity // 8 * 8, _DEPTHS[0]), _DEPTHS[1])
+            depth = min(max(rows // capacity // 8 * 8, _LEAST_DEPTH), _MOST_DEPTH)
             shape = SlotShape(capacity, depth, banks=3)
-            if batch_bytes(self.network, shape) <= self._free_at_start // 2:
+            if self._bytes_for(shape) <= self._bytes_for_clips:
                 return shape
-            if depth == _DEPTHS[0]:
+            if depth == _LEAST_DEPTH:
                 return SlotShape(min(capacity, ASSURED_LANES), depth, banks=3)
             rows //= 2
+
+    def _load(self, model: Model, precision: str) -> Network:
+        arena = self._cleanup.enter_context(Arena(self.gpu))
+        with self.gpu.current():
+            return Network(arena, model.plan, precision)
+
+    def _open_slots(self, shape: SlotShape) -> Slots:
+        if shape.depth == 1 and shape.capacity <= MOST_HOP_SLOTS:
+            return HopSlots(self, shape)
+        kind, what = (PoolSlots, "streams") if shape.depth == 1 else (ClipSlots, "clips")
+        self.gpu.require_memory(self._bytes_for(shape), f"{shape.capacity:,} {what}")
+        return kind(self, shape)
+
+    def _bytes_for(self, shape: SlotShape) -> int:
+        return bank_bytes(shape) + Batch.bytes_needed(self.network, shape.capacity, shape.depth)

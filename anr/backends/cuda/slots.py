@@ -3,55 +3,29 @@
 import struct
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
+from anr.backends.copying_slots import CLIP_STAGES, CopyingSlots
 from anr.backends.cuda import hop_program
 from anr.backends.cuda.batch import Batch, Enqueue, ring_bytes
 from anr.backends.cuda.network import Network
 from anr.backends.graph_slots import GraphSlots, Replay
-from anr.backends.slots import SlotShape
 from anr.gpu import recurrence
 from anr.gpu.arena import Arena
-from anr.gpu.dsp import Bank, Dsp
+from anr.gpu.dsp import Dsp
 from anr.gpu.stream import Kernel, Stream
 
-if TYPE_CHECKING:
-    from anr.backends.cuda.backend import CudaBackend
-
-_MOST_HOP_SLOTS = 8
+MOST_HOP_SLOTS = 8
 """Beyond this, sharing each weight among slots gains more than launching one kernel does."""
 _MOST_MAPPED_SLOTS = 256
 """Up to this, kernels that reach into host memory are quicker than copies."""
 _CHUNK_SLOTS, _MOST_CHUNKS, _CHUNKS_AT_ONCE = 2048, 16, 4
 
 
-def open_slots(backend: "CudaBackend", shape: SlotShape) -> GraphSlots:
-    gpu, network = backend.gpu, backend.network
-    delay = network.flow.plan.delay
-    if shape.depth == 1 and shape.capacity <= _MOST_HOP_SLOTS:
-        return HopSlots(backend, gpu, shape, delay)
-    needed = batch_bytes(network, shape)
-    gpu.require_memory(needed, f"{shape.capacity:,} {'streams' if shape.depth == 1 else 'clips'}")
-    if shape.depth == 1:
-        return PoolSlots(backend, gpu, shape, delay)
-    return ClipSlots(backend, gpu, shape, delay, stages=3)
-
-
-def batch_bytes(network: Network, shape: SlotShape) -> int:
-    """The GPU memory that a pool or a batch of clips takes."""
-    banks = shape.banks * shape.capacity * sum(Bank.slot_bytes(shape.depth))
-    return banks + Batch.bytes_needed(network, shape.capacity, shape.depth)
-
-
 class HopSlots(GraphSlots):
     """A hop is one kernel, which reads and writes host memory and sets a flag for each slot."""
 
-    def _allocate(self, backend: "CudaBackend", arena: Arena) -> None:
-        flow, program, slots = (
-            backend.network.flow,
-            backend.network.hop_program,
-            self.shape.capacity,
-        )
+    def _allocate(self, network: Network, arena: Arena) -> None:
+        flow, program, slots = network.flow, network.hop_program, self.shape.capacity
         self._dsp = Dsp(arena, slots, 1, flow.plan.lookahead)
         sizes = [
             ring_bytes(flow, name, slots, 1)
@@ -63,11 +37,11 @@ class HopSlots(GraphSlots):
         self._tickets = arena.allocate(8)
         self._exchange = arena.allocate(8 * slots * program.exchange_words)
 
-    def _capture(self, backend: "CudaBackend", arena: Arena) -> Sequence[Replay]:
+    def _capture(self, network: Network, arena: Arena) -> Sequence[Replay]:
         stream, capacity = arena.stream(urgent=True), self.shape.capacity
-        network, kernel, replays = backend.network, backend.network.hop_kernel, []
+        kernel, replays = network.hop_kernel, []
         for bank in range(self.shape.banks):
-            for slots in {min(size, capacity) for size in (1, 2, 4, _MOST_HOP_SLOTS)}:
+            for slots in {min(size, capacity) for size in (1, 2, 4, MOST_HOP_SLOTS)}:
                 launch = partial(self._launch, stream, network, kernel, bank, slots)
                 replays.append(Replay([arena.capture(stream, launch)], slots, 1, bank, flags=slots))
         return replays
@@ -89,28 +63,21 @@ class HopSlots(GraphSlots):
         )
 
 
-class _BatchSlots(GraphSlots):
-    def _allocate(self, backend: "CudaBackend", arena: Arena) -> None:
-        capacity, depth = self.shape.capacity, self.shape.depth
-        self._batch = Batch(arena, backend.network, capacity, depth)
-        self._banks = [Bank.allocate(arena, capacity, depth) for _ in range(self.shape.banks)]
-
-    def _upload(self, stream: Stream, bank: int, slots: range) -> None:
-        self.copy_bank(stream, self._banks[bank], self.host_bank(bank), slots, "jobs", "input")
-
-    def _download(self, stream: Stream, bank: int, slots: range) -> None:
-        self.copy_bank(stream, self.host_bank(bank), self._banks[bank], slots, "output", "reports")
+class _BatchSlots(CopyingSlots):
+    def _allocate(self, network: Network, arena: Arena) -> None:
+        super()._allocate(network, arena)
+        self._batch = Batch(arena, network, self.shape.capacity, self.shape.depth)
 
 
 class PoolSlots(_BatchSlots):
     """Many slots run in chunks on several branches, so that copies overlap compute."""
 
-    def _capture(self, backend: "CudaBackend", arena: Arena) -> Sequence[Replay]:
+    def _capture(self, network: Network, arena: Arena) -> Sequence[Replay]:
         capacity = self.shape.capacity
         chunk = max(_CHUNK_SLOTS, -(-capacity // _MOST_CHUNKS))
         sizes = (32, _MOST_MAPPED_SLOTS, chunk // 2, *range(chunk, capacity + chunk, chunk))
         streams = [arena.stream(urgent=True) for _ in range(_CHUNKS_AT_ONCE)]
-        enqueue, replays = self._batch.bind(backend.network), []
+        enqueue, replays = self._batch.bind(network), []
         for bank in range(self.shape.banks):
             for slots in {min(size, capacity) for size in sizes}:
                 chunks = [range(slots)[first : first + chunk] for first in range(0, slots, chunk)]
@@ -137,18 +104,13 @@ class PoolSlots(_BatchSlots):
 
 
 class ClipSlots(_BatchSlots):
-    """Upload, compute and download are three stages, so those of different banks overlap."""
+    _stages = CLIP_STAGES
 
-    def _capture(self, backend: "CudaBackend", arena: Arena) -> Sequence[Replay]:
+    def _capture(self, network: Network, arena: Arena) -> Sequence[Replay]:
         stream, capacity = arena.stream(), self.shape.capacity
-        enqueue, replays = self._batch.bind(backend.network), []
+        enqueue, replays = self._batch.bind(network), []
         for bank, on_device in enumerate(self._banks):
             for size in {-(-capacity * eighths // 8) for eighths in (1, 2, 4, 6, 8)}:
-                stages = (
-                    partial(self._upload, stream, bank, range(size)),
-                    partial(enqueue, stream, on_device, range(size)),
-                    partial(self._download, stream, bank, range(size)),
-                )
-                graphs = [arena.capture(stream, stage) for stage in stages]
-                replays.append(Replay(graphs, size, self.shape.depth, bank))
+                compute = partial(enqueue, stream, on_device, range(size))
+                replays += self._clip_replays(arena, stream, bank, range(size), compute)
         return replays

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
+from anr.backends.copying_slots import CLIP_STAGES
 from anr.backends.graph_slots import Replay
-from anr.backends.slots import SlotShape
 from anr.backends.tensorrt import sections
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.engines import Engines
 from anr.backends.tensorrt.slots import PARITIES, EngineSlots
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import THREADS
@@ -15,19 +14,13 @@ from anr.gpu.recurrence import Recurrence, Recurrences, state_bytes
 from anr.gpu.stream import Stream
 from anr.model.plan import Dispatch, Op, Plan
 
-if TYPE_CHECKING:
-    from anr.backends.tensorrt.backend import TensorRTBackend
-
 
 class ClipSlots(EngineSlots):
-    """Upload, compute and download are three stages, so those of different banks overlap."""
+    _stages = CLIP_STAGES
 
-    def __init__(self, backend: "TensorRTBackend", shape: SlotShape, batch: Batch) -> None:
-        super().__init__(backend, shape, batch, stages=3)
-
-    def _allocate(self, backend: "TensorRTBackend", arena: Arena) -> None:
-        super()._allocate(backend, arena)
-        plan = backend.plan
+    def _allocate(self, network: Engines, arena: Arena) -> None:
+        super()._allocate(network, arena)
+        plan = network.plan
         self._units = {
             d: plan.weight(d.recurrent).shape[1] for d in plan.dispatches if d.op is Op.GRU
         }
@@ -37,10 +30,10 @@ class ClipSlots(EngineSlots):
             for gru, units in self._units.items()
         }
 
-    def _capture(self, backend: "TensorRTBackend", arena: Arena) -> Sequence[Replay]:
-        engines = backend.engines(self.batch)
+    def _capture(self, network: Engines, arena: Arena) -> Sequence[Replay]:
+        engines = network.for_batch(self.batch)
         runs = self._bind(arena, engines, [0])
-        grus = {gru: self._arrays_of(arena, backend.plan, gru) for gru in self._units}
+        grus = {gru: self._arrays_of(arena, network.plan, gru) for gru in self._units}
         stream, slots = arena.stream(), range(self.shape.capacity)
 
         def compute(bank: int, parity: int) -> None:
@@ -48,16 +41,12 @@ class ClipSlots(EngineSlots):
             for engine, run in zip(engines, runs[parity, 0], strict=True):
                 run(stream)
                 self._recur(stream, {gru: grus[gru] for gru in engine.section.recurrences})
-            self._tensors.dsp.synthesise(stream, self._device_banks[bank], slots)
+            self._tensors.dsp.synthesise(stream, self._banks[bank], slots)
 
         replays = []
         for bank in range(self.shape.banks):
-            where = (stream, bank, slots)
-            up = arena.capture(stream, partial(self._upload, *where, "jobs", "input"))
-            down = arena.capture(stream, partial(self._download, *where, "output", "reports"))
-            for parity in PARITIES:
-                graphs = [up, arena.capture(stream, partial(compute, bank, parity)), down]
-                replays.append(Replay(graphs, len(slots), self.shape.depth, bank, parity))
+            computes = [partial(compute, bank, parity) for parity in PARITIES]
+            replays += self._clip_replays(arena, stream, bank, slots, *computes)
         return replays
 
     def _arrays_of(self, arena: Arena, plan: Plan, gru: Dispatch) -> Recurrence:
@@ -71,7 +60,7 @@ class ClipSlots(EngineSlots):
 
     def _analyse(self, stream: Stream, bank: int, parity: int) -> None:
         tensors, slots = self._tensors, self.shape.capacity
-        tensors.dsp.analyse(stream, self._device_banks[bank], range(slots))
+        tensors.dsp.analyse(stream, self._banks[bank], range(slots))
         arguments = (tensors.states(parity), tensors.scratch(sections.REAL_HOPS))
         kernel = self._module.kernel("begin_network")
         stream.launch(kernel, slots, THREADS, tensors.dsp.packed(), *arguments)

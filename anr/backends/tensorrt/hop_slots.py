@@ -4,19 +4,16 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 from anr.backends.graph_slots import Replay
 from anr.backends.tensorrt import batches
 from anr.backends.tensorrt.engine import Engine, Enqueue
+from anr.backends.tensorrt.engines import Engines
 from anr.backends.tensorrt.slots import PARITIES, EngineSlots
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import THREADS, Bank
 from anr.gpu.stream import Stream
 from anr.native import lib
-
-if TYPE_CHECKING:
-    from anr.backends.tensorrt.backend import TensorRTBackend
 
 Chunk = tuple[range, list[Enqueue]]
 """Slots that run together, and the runs of their engines."""
@@ -33,12 +30,12 @@ class HopSlots(EngineSlots):
             self._run_with_copies(0, parity, self._chunks[parity])
             self._streams[0].synchronize()
 
-    def _capture(self, backend: "TensorRTBackend", arena: Arena) -> Sequence[Replay]:
+    def _capture(self, network: Engines, arena: Arena) -> Sequence[Replay]:
         self._streams = [arena.stream(urgent=True) for _ in range(3)]
         sizes = [(batch, batch.lanes) for batch in batches.for_quiet_ticks(self.batch)]
         replays = []
         for batch, served in [*sizes, (self.batch, self.shape.capacity)]:
-            self._chunks = self._bind_chunks(arena, backend.engines(batch), batch.lanes, served)
+            self._chunks = self._bind_chunks(arena, network.for_batch(batch), batch.lanes, served)
             most = len(self._chunks[0])
             counts = range(most, 0, -math.ceil(most / _MOST_SIZES))
             for bank, parity, count in product(range(self.shape.banks), PARITIES, counts):
@@ -79,7 +76,7 @@ class HopSlots(EngineSlots):
             slots = chunk[0]
             self._upload(up, bank, slots, "input")
             compute.follow(up)
-            self._run_chunk(compute, self._device_banks[bank], parity, chunk)
+            self._run_chunk(compute, self._banks[bank], parity, chunk)
             down.follow(compute)
             self._download(down, bank, slots, "output")
         self._download(compute, bank, everyone, "reports")

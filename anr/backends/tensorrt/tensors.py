@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from anr.backends.slots import round_up
 from anr.backends.tensorrt import sections
 from anr.backends.tensorrt.engine import Addresses
 from anr.backends.tensorrt.sections import Batch
@@ -24,13 +25,13 @@ class Tensors:
     """
 
     def __init__(self, arena: Arena, plan: Plan, batch: Batch, capacity: int) -> None:
-        slots = _round_up(capacity, batch.lanes)
+        slots = round_up(capacity, batch.lanes)
         self.dsp = Dsp(arena, slots, batch.depth, plan.lookahead)
         self._scratch = {name: arena.allocate(size) for name, size in _scratch(plan, batch).items()}
         self._spans, size = {}, 0
         for name, slot_bytes in _states(plan, batch).items():
             self._spans[name] = (size, slot_bytes)
-            size += _round_up(slots * slot_bytes, _ALIGNMENT)
+            size += round_up(slots * slot_bytes, _ALIGNMENT)
         self._buffers = [arena.allocate(size) for _ in range(2)]
         self._span_table = arena.upload(
             np.array([*self._spans.values()], declarations.layout(SOURCE, "Span"))
@@ -40,7 +41,7 @@ class Tensors:
     def size(plan: Plan, batch: Batch, capacity: int) -> int:
         """About how many bytes they take."""
         each = sum(Dsp.slot_bytes(batch.depth).values()) + 2 * sum(_states(plan, batch).values())
-        return _round_up(capacity, batch.lanes) * each + sum(_scratch(plan, batch).values())
+        return round_up(capacity, batch.lanes) * each + sum(_scratch(plan, batch).values())
 
     def scratch(self, name: str) -> int:
         return self._scratch[name]
@@ -78,7 +79,3 @@ def _scratch(plan: Plan, batch: Batch) -> dict[str, int]:
     return {name: 4 * hops * size for name, size in sizes.items()} | {
         sections.REAL_HOPS: 4 * batch.lanes
     }
-
-
-def _round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple

@@ -1,0 +1,44 @@
+"""A model's engines on one GPU, for each batch that slots have asked for."""
+
+from contextlib import ExitStack
+
+from anr.backends.tensorrt import package, store, workshop
+from anr.backends.tensorrt.child import Order
+from anr.backends.tensorrt.engine import Engine
+from anr.backends.tensorrt.recipe import Recipe, describe_machine
+from anr.backends.tensorrt.sections import Batch
+from anr.gpu.arena import Arena
+from anr.gpu.device import Device
+from anr.model.load import Model
+
+
+class Engines:
+    """`cleanup` frees them. Use them only under the back end's lock, since the contexts of one
+    engine share its run-time cache."""
+
+    def __init__(self, gpu: Device, model: Model, precision: str, cleanup: ExitStack) -> None:
+        self.plan = model.plan
+        self.package = package.find()
+        self._gpu, self._model, self._precision, self._cleanup = gpu, model, precision, cleanup
+        self._machine = describe_machine(self.package, gpu)
+        self._loaded: dict[Batch, list[Engine]] = {}
+
+    def for_batch(self, batch: Batch) -> list[Engine]:
+        """The engine of each section, which is loaded or built when it is first asked for."""
+        if batch not in self._loaded:
+            recipe = Recipe(self._model, batch, self._precision, self._machine)
+            self._loaded[batch] = store.obtain(recipe, self._build, self._load)
+        return self._loaded[batch]
+
+    def _build(self, recipe: Recipe) -> list[bytes]:
+        return workshop.build(Order(recipe, self.package.name, self._gpu.index))
+
+    def _load(self, recipe: Recipe, serialised: list[bytes]) -> list[Engine]:
+        with self._gpu.current(), ExitStack() as undo:
+            arena = undo.enter_context(Arena(self._gpu))
+            engines = [
+                Engine(arena, self.package, recipe, section, data)
+                for section, data in zip(recipe.sections, serialised, strict=True)
+            ]
+            self._cleanup.enter_context(undo.pop_all())
+        return engines
