@@ -16,6 +16,7 @@ from anr.errors import BackendError, OutOfMemoryError
 from anr.gpu import compiler, dsp
 from anr.model.load import load
 from tests.support import data
+from tools.plain_engines import building_plain_engines
 
 pytest.importorskip("tensorrt_rtx", reason="pip install '.[tensorrt-rtx]'")
 
@@ -67,6 +68,19 @@ def test_a_hop_of_one_stream_takes_few_kernels(caplog):
         lower(network, recipe.model.plan, section, recipe.batch, recipe.precision)
         builder.build_serialized_network(network.definition, config)
     assert 10 < caplog.text.count("LayerType: ") <= 27
+
+
+def test_the_plain_engines_of_measure_peers_are_built_with_no_fusion(monkeypatch):
+    reporter = "from anr.backends.tensorrt import lowering\nimport os, pickle\n"
+    reporter += "pickle.load(sys.stdin.buffer)\n"
+    reporter += "os.write(1, pickle.dumps([lowering._MOST_FUSED_HOPS]))"
+    monkeypatch.setattr(workshop, "PROGRAM", reporter)
+    usual = order()
+    entry = usual.recipe.engine_entry(usual.recipe.sections[0])
+    with building_plain_engines():
+        assert workshop.build(usual) == [0]
+        assert usual.recipe.engine_entry(usual.recipe.sections[0]) != entry
+    assert workshop.build(usual) != [0]
 
 
 def test_a_build_that_runs_out_of_memory_is_tried_with_less_workspace(monkeypatch):

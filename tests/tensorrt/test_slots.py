@@ -8,12 +8,11 @@ import pytest
 import anr
 from anr.backends.slots import SlotShape
 from anr.backends.tensorrt import batches
-from anr.backends.tensorrt.hop_slots import HopSlots
-from anr.backends.tensorrt.sections import Batch
 from anr.model import plan_file
 from anr.model.load import load
 from tests.support import data
 from tests.support.signals import snr, speech_like, through_stream
+from tools.plain_engines import plain_slots
 
 
 def run_jobs(slots, audio, jobs):
@@ -106,13 +105,14 @@ def test_a_swap_keeps_the_state_and_going_back_restores_the_samples(denoiser, bo
         assert snr(across_a_swap(reference), across_a_swap(denoiser)) > bound
 
 
-def test_plain_engines_give_the_same_hop_with_and_without_a_graph(denoiser, bound):
+def test_the_slots_of_measure_peers_give_the_same_hop_with_and_without_a_graph(bound):
     hops, outputs = speech_like(0.06).reshape(-1, 480), []
-    for in_graph in (True, False):
-        with HopSlots(denoiser._backend, SlotShape(1), Batch(1, plain=True)) as slots:
+    with plain_slots(load()) as slots:
+        for in_graph in (True, False):
             for index, hop in enumerate(hops):
                 slots.buffers.input[0, 0], slots.buffers.jobs[0, 0] = hop, (1, index == 0, 0, 0, 0)
                 slots.run() if in_graph else slots.run_without_graph(index % 2)
             outputs.append(slots.buffers.output[0, 0].copy())
+            slots.buffers.output[:] = 0
     assert outputs[0].any()
     assert np.array_equal(*outputs)

@@ -41,7 +41,7 @@ def test_all_that_an_engine_depends_on_is_in_its_key(recipe):
     weights = {**plan.weights, "mask.bias": plan.weights["mask.bias"] + 1}
     retrained = Model.from_packed("other", plan_file.pack(replace(plan, weights=weights)))
     changes = [{}, {"model": retrained}, {"precision": "fp16"}, {"machine": ("card", "newer")}]
-    changes += [{"batch": batch} for batch in (Batch(2), Batch(1, 8), Batch(1, plain=True))]
+    changes += [{"batch": batch} for batch in (Batch(2), Batch(1, 8))]
     recipes = [replace(recipe, **change) for change in changes]
     entries = [each.engine_entry(section) for each in recipes for section in each.sections]
     assert len(set(entries)) == len(entries)

@@ -24,23 +24,16 @@ _MOST_SIZES = 8
 class HopSlots(EngineSlots):
     """Slots run in chunks of the batch's lanes, and there are graphs for several counts of them."""
 
-    def run_without_graph(self, parity: int) -> None:
-        """Launch a hop of the first bank kernel by kernel and wait, to measure what graphs save."""
-        with self.device.current():
-            self._run_with_copies(0, parity, self._chunks[parity])
-            self._streams[0].synchronize()
-
     def _capture(self, network: Engines, arena: Arena) -> Sequence[Replay]:
         self._streams = [arena.stream(urgent=True) for _ in range(3)]
         sizes = [(batch, batch.lanes) for batch in batches.for_quiet_ticks(self.batch)]
         replays = []
         for batch, served in [*sizes, (self.batch, self.shape.capacity)]:
-            self._chunks = self._bind_chunks(arena, network.for_batch(batch), batch.lanes, served)
-            most = len(self._chunks[0])
+            chunks = self._bind_chunks(arena, network.for_batch(batch), batch.lanes, served)
+            most = len(chunks[0])
             counts = range(most, 0, -math.ceil(most / _MOST_SIZES))
             for bank, parity, count in product(range(self.shape.banks), PARITIES, counts):
-                chunks = self._chunks[parity][:count]
-                replays.append(self._record_replay(arena, bank, parity, chunks))
+                replays.append(self._record_replay(arena, bank, parity, chunks[parity][:count]))
         return replays
 
     def _bind_chunks(

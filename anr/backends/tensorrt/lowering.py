@@ -32,7 +32,7 @@ class _Lowering:
         self._net = network
         self._plan = plan
         self._batch = batch
-        self._fused = batch.lanes * batch.depth <= _MOST_FUSED_HOPS and not batch.plain
+        self._fused = batch.lanes * batch.depth <= _MOST_FUSED_HOPS
         self._dtype = np.float16 if precision == "fp16" else np.float32
         self._state_shapes = sections.state_shapes(plan, batch.deep)
         self._values: dict[str, Tensor] = {}

@@ -15,8 +15,6 @@ class Batch:
 
     lanes: int
     depth: int = 1
-    plain: bool = False
-    """Leave out the fusion of small batches. The benchmarks compare with such engines."""
 
     @property
     def deep(self) -> bool:
