@@ -10,9 +10,9 @@ from unittest import mock
 
 from anr.backends.base import BackendOptions
 from anr.backends.slots import SlotShape
-from anr.backends.tensorrt import TensorRTBackend, workshop
+from anr.backends.tensorrt import TensorRTBackend, build_process
 from anr.backends.tensorrt.hop_slots import HopSlots
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 
 _TURN_FUSION_OFF = """from unittest import mock
 mock.patch("anr.backends.tensorrt.lowering._MOST_FUSED_HOPS", 0).start()
@@ -37,7 +37,7 @@ def building_plain_engines():
     with (
         tempfile.TemporaryDirectory() as cache,
         mock.patch.dict(os.environ, ANR_CACHE_DIR=cache),
-        mock.patch.object(workshop, "PROGRAM", _TURN_FUSION_OFF + workshop.PROGRAM),
+        mock.patch.object(build_process, "PROGRAM", _TURN_FUSION_OFF + build_process.PROGRAM),
     ):
         yield
 
@@ -48,6 +48,6 @@ def plain_slots(model):
     with (
         building_plain_engines(),
         TensorRTBackend(model, BackendOptions()) as backend,
-        PlainSlots(backend, SlotShape(1), Batch(1)) as slots,
+        PlainSlots(backend, SlotShape(1), BatchShape(1)) as slots,
     ):
         yield slots

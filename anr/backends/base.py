@@ -9,7 +9,7 @@ from anr.model.constants import HOP, SAMPLE_RATE
 from anr.resource import Resource
 
 ASSURED_LANES = 256
-"""Every back end runs this many mono clips at once, so it is the most channels of one clip."""
+"""Every back end can run this many mono clips at once, so a clip may have this many channels."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Backend(Resource, ABC):
     def __init__(self, delay: int, sample_rate: int = SAMPLE_RATE, hop: int = HOP) -> None:
         super().__init__()
         self.sample_rate, self.hop, self.delay = sample_rate, hop, delay
-        # At exit the newest resource closes first, and after a swap that is not the slots.
+        # At exit, resources close newest first. After a swap the back end is newer than the slots
+        # that use it, so it is left for its owner to close.
         self._finalizer.atexit = False
 
     @property

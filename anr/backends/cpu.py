@@ -13,7 +13,7 @@ from anr.native import ffi, lib
 from anr.system.machine import cpu_name
 
 _HOPS_PER_THREAD = 768
-"""In one round of clips: enough that threads seldom start and stop, and Ctrl-C is still prompt."""
+"""A thread's share of one submission. Fewer would waste time on waking it; more delay Ctrl-C."""
 CHUNK_HOPS = 48
 """kMaxFrames of native/cpu/kernels.hpp. A depth that is a multiple of it leaves no short chunks."""
 _MAX_DEPTH = 64 * CHUNK_HOPS

@@ -17,7 +17,7 @@ from anr.backends.graph_backend import GraphBackend
 from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError
 from anr.gpu import driver
-from anr.gpu.arena import PATIENCE_SECONDS, Arena
+from anr.gpu.arena import TIMEOUT_SECONDS, Arena
 from anr.gpu.dsp import Bank
 from anr.native import ffi, lib
 from anr.resource import Succession
@@ -29,7 +29,7 @@ class Replay:
     """The graphs that serve one kind of submission. The fields are `shim_gpu_replay`'s."""
 
     graphs: list[int]
-    """One for each stage."""
+    """There is one graph for each stage."""
     slots: int
     """They serve this many slots, from the first on."""
     hops: int = 1
@@ -88,15 +88,15 @@ class GraphSlots(Slots):
 
     def prepare_swap(self, backend: GraphBackend) -> Callable[[], None]:
         with backend._in_use():
-            cancel = self._generations.prepare(partial(self._record, backend.network))
+            cancel = self._graph_sets.prepare(partial(self._record, backend.network))
             backend._cleanup.callback(cancel)  # Graphs must be freed before the weights they run.
-        return partial(self._generations.switch, self.handle)
+        return partial(self._graph_sets.switch, self.handle)
 
     def _open(self, network: Any) -> None:
         arena = self._arena = Arena(self.device)
         self._cleanup.callback(arena.close)
-        self._generations = _Generations(arena)
-        self._cleanup.callback(self._generations.close)
+        self._graph_sets = _GraphSets(arena)
+        self._cleanup.callback(self._graph_sets.close)
         banks, stages = self.shape.banks, self._stages
         flag_count = lib.SHIM_GPU_FLAGS * banks
         flags = pages(4 * flag_count).view(np.uint32)[:flag_count]
@@ -106,7 +106,7 @@ class GraphSlots(Slots):
             self._allocate(network, arena)
             streams = [arena.stream(urgent=self.shape.depth == 1).handle for _ in range(stages)]
             events = [arena.event() for _ in range(banks * stages)]
-        self._generations.prepare(partial(self._record, network))
+        self._graph_sets.prepare(partial(self._record, network))
         handles = [ffi.new("uintptr_t[]", group) for group in (streams, events)]
         queue = {
             "driver": {
@@ -117,9 +117,9 @@ class GraphSlots(Slots):
             "streams": handles[0],
             "events": handles[1],
             "flags": ffi.cast("uint32_t *", flags.ctypes.data),
-            "patience_ns": int(PATIENCE_SECONDS * 1e9),
+            "patience_ns": int(TIMEOUT_SECONDS * 1e9),
         }
-        graphs = self._generations.adopt()
+        graphs = self._graph_sets.adopt()
         self._attach(
             lib.shim_gpu_slots_create(self.buffers.view, ffi.new("shim_gpu_queue *", queue), graphs)
         )
@@ -138,7 +138,7 @@ class GraphSlots(Slots):
         return graphs
 
 
-class _Generations:
+class _GraphSets:
     """Owns the graphs in use and those that are ready to replace them."""
 
     def __init__(self, slots_arena: Arena) -> None:
@@ -147,7 +147,7 @@ class _Generations:
 
     def prepare(self, record: Callable[[Arena], native.Pointer]) -> Callable[[], None]:
         """Returns a function that frees the new graphs, unless they have been adopted by then."""
-        self._ready.close()  # Left by a swap that was called off.
+        self._ready.close()  # A cancelled swap may have left graphs here.
         with ExitStack() as stack:
             self._graphs = record(stack.enter_context(Arena(self._slots_arena.device)))
             self._ready = stack.pop_all()
@@ -164,6 +164,6 @@ class _Generations:
         self._in_use.close_former()
 
     def close(self) -> None:
-        self._slots_arena.wind_down()
+        self._slots_arena.wait_until_idle()
         self._ready.close()
         self._in_use.close()

@@ -31,11 +31,11 @@ _ALIGNMENT = 256
 @dataclass(frozen=True)
 class SlotShape:
     capacity: int
-    """Independent mono streams."""
+    """The number of independent mono streams."""
     depth: int = 1
     """The most hops that a slot runs at once."""
     banks: int = 1
-    """Submissions that can be under way at once."""
+    """The number of submissions that can be under way at once."""
     threads: int = 1
     """CPU threads that may share the work. With one, the slots are safe on the audio thread."""
 
@@ -118,4 +118,4 @@ def round_up(size: int, multiple: int) -> int:
 
 
 def _keep_alive(_: object) -> None:
-    """Registered first, so that its argument outlives all other clean-up."""
+    """A clean-up that does nothing. It is registered first, to hold its argument until the end."""

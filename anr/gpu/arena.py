@@ -14,10 +14,10 @@ from anr.gpu import driver
 from anr.gpu.device import Device
 from anr.gpu.stream import Module, Stream, new_event
 
-PATIENCE_SECONDS = 30.0
-"""Work that takes longer has failed."""
+TIMEOUT_SECONDS = 30.0
+"""Work on the GPU that takes longer than this counts as failed."""
 
-_NAP_SECONDS = 0.0002
+_POLL_SECONDS = 0.0002
 
 
 class Arena:
@@ -56,8 +56,8 @@ class Arena:
         """Pin and map a run of whole pages. Returns the address at which kernels see it."""
         types = driver.table()
         flags = types.CU_MEMHOSTREGISTER_PORTABLE | types.CU_MEMHOSTREGISTER_DEVICEMAP
-        # First, as Ctrl-C may come during the call. Pages that are unmapped while pinned spoil
-        # whatever is later mapped at their address.
+        # The clean-up is registered first, as Ctrl-C may come during the call. Pages that are
+        # unmapped while pinned corrupt whatever is later mapped at their address.
         self.on_close(lambda: driver.attempt("cuMemHostUnregister", array.ctypes.data))
         driver.call("cuMemHostRegister", array.ctypes.data, array.nbytes, flags)
         return int(driver.call("cuMemHostGetDevicePointer", array.ctypes.data, 0))
@@ -105,30 +105,30 @@ class Arena:
             for stream in self._streams:
                 driver.attempt("cuStreamSynchronize", stream.handle)
 
-    def wind_down(self) -> None:
+    def wait_until_idle(self) -> None:
         """Wait until streams that get no more work are idle, or else give their work up."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         try:
             with self.device.current_if_possible():
                 while self._busy_streams() and not self.device.hung and time.monotonic() < deadline:
-                    time.sleep(_NAP_SECONDS)
+                    time.sleep(_POLL_SECONDS)
         finally:
             self.give_up()
 
     def give_up(self) -> None:
-        """Let nothing wait any more for the work that is under way, if there is any."""
+        """Mark the work that is under way, if there is any, so that nothing waits for it again."""
         with self.device.current_if_possible():
             if busy := self._busy_streams():
                 self._given_up = True
-                self.device.overdue += busy
+                self.device.abandoned_streams += busy
 
     def close(self) -> None:
         try:
-            self.wind_down()
+            self.wait_until_idle()
         finally:
             self._streams.clear()
             if self._given_up or self.device.hung:
-                # It keeps host pages mapped, and TensorRT's destructors from running at exit.
+                # This leak keeps host pages mapped, and stops TensorRT's destructors at exit.
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._owned.pop_all()))
             with self.device.current_if_possible():
                 self._owned.close()

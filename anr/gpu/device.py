@@ -35,16 +35,16 @@ class Device:
             )
         self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
         self.context = int(driver.call("cuDevicePrimaryCtxRetain", self._handle))
-        self.overdue: list[Stream] = []
+        self.abandoned_streams: list[Stream] = []
         """Streams whose work was given up. They are never destroyed."""
 
     @property
     def hung(self) -> bool:
         """Whether such work is still under way, so that freeing anything would wait for it."""
-        if not self.overdue:
+        if not self.abandoned_streams:
             return False
         with self.current_if_possible():
-            return any(stream.busy() for stream in self.overdue)
+            return any(stream.busy() for stream in self.abandoned_streams)
 
     @property
     def portable(self) -> bool:
@@ -67,7 +67,7 @@ class Device:
             driver.attempt("cuCtxPopCurrent")
 
     def current_if_possible(self) -> ExitStack:
-        """The same for clean-up, which goes on after a failure."""
+        """Like `current`, but for clean-up, which must go on if the driver fails."""
         stack = ExitStack()
         with suppress(driver.DriverError):
             stack.enter_context(self.current())

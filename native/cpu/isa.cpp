@@ -19,7 +19,8 @@ struct Usable {
 
   Usable() noexcept {
 #if defined(__x86_64__)
-    // The built-in also asks whether the system saves the registers, but not all know of F16C.
+    // The built-in also checks that the system saves the registers. F16C is read from CPUID, since
+    // the built-in of some compilers does not know it.
     __builtin_cpu_init();
     unsigned eax, ebx, ecx, edx;
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&

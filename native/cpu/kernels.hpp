@@ -32,7 +32,7 @@ struct Matrix {
   const void* weights;  // [group][panel][input][vector][lane], Half or float
   const float* bias;    // [group][vector][lane]
   int groups;
-  int inputs, outputs;  // Of a group.
+  int inputs, outputs;  // Both are those of one group.
   int group_step;       // From one group's inputs to the next one's, within a row of x.
   bool half, relu;
 };
@@ -41,7 +41,7 @@ struct Matrix {
 // gates z, r and n. The recurrent panels are split after the block's own units: see
 // kernels/gru.hpp.
 struct Gru {
-  // Each gate lies apart, as a processor reads three runs of memory faster than one.
+  // Each gate has its own array, as a processor reads three runs of memory faster than one.
   struct Part {
     const void* weights;  // Half or float
     ptrdiff_t gate_step;
@@ -61,7 +61,7 @@ enum class Carry : uint32_t { kNothing, kLower, kUpper };
 // Each output row is a sum of source rows times weight rows, channel by channel.
 struct Depthwise {
   struct Tap {
-    int32_t source, weight;  // Offsets.
+    int32_t source, weight;  // Offsets, in floats, of the two rows.
   };
   const Tap* taps;  // [row][tap]
   const float *weights, *bias;
@@ -83,8 +83,8 @@ struct Kernels {
                         ptrdiff_t stride, int rows);
   // The gates and steps for consecutive frames of one stream. Frame r has its gates at the start of
   // its row of `work` and leaves its state right after them; `before`, within the same array, is
-  // the state to start from. `carried` holds what is worked out ahead, as `carry` and the result
-  // say.
+  // the state to start from. `carried` holds the part of the recurrent product that is worked out
+  // ahead. `carry` says which part that is before the call, and the result says which after it.
   Carry (*gru_sequence)(const Gru&, Rows<const float> x, Rows<float> work, int rows,
                         const float* before, float* carried, Carry carry);
 

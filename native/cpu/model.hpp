@@ -12,7 +12,7 @@
 
 namespace anr::cpu {
 
-// Is shown every tensor of every frame as it is made, so that tests can compare stages.
+// A callback that gets every tensor of every frame as it is made. It is for tests.
 using Probe = void (*)(const char* name, const float* values, int32_t count);
 
 class Model {
@@ -53,7 +53,7 @@ class Model {
 
   Arena weights_;
   std::vector<LayerStep> steps_;
-  std::vector<int> state_sizes_;  // Of each layer.
+  std::vector<int> state_sizes_;  // One for each layer.
 };
 
 }  // namespace anr::cpu

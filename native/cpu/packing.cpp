@@ -17,7 +17,7 @@ void put(Half& to, float weight) {
   if (size > 65504) throw Error("a weight of this model is too large for fp16; use fp32");
   uint32_t bits;
   std::memcpy(&bits, &size, sizeof bits);
-  // Added to a power of two whose last place is the half's, it is rounded by the processor.
+  // The processor does the rounding: we add a power of two whose last bit is worth the half's.
   const uint32_t exponent = std::max(bits >> 23, 113u);
   uint32_t sum_bits = (exponent + 13) << 23;
   float sum;

@@ -22,7 +22,7 @@ class Placement {
   struct Area {
     int take(int floats);
 
-    std::map<int, int> taken;  // From start to end.
+    std::map<int, int> taken;  // Maps the start of each range in use to its end.
     int size = 0;
   };
   struct Use {

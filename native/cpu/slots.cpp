@@ -12,11 +12,11 @@ namespace {
 // Clips run in groups that are wide enough to share the recurrent weights, and narrow enough for
 // their states to stay in the cache from one hop to the next.
 constexpr int kClipGroup = 12;
-// Fewer streams than this are done before another thread has woken and read the weights.
+// One thread finishes fewer streams than this before another has woken and read the weights.
 constexpr int kStreamsPerThread = 4;
 // The longest step takes about a sixth of a chunk's time, so more threads would only queue for it.
 constexpr int kThreadsPerClip = 6;
-// States up to this size are paged in at once. Those of a larger pool are as its slots get used.
+// States up to this size are paged in at once. Larger ones are paged in as slots get used.
 constexpr size_t kEagerFloats = size_t(8) << 20;
 
 int divide_up(int count, int divisor) { return (count + divisor - 1) / divisor; }
@@ -111,7 +111,7 @@ Slots::Split Slots::split(int bank) const noexcept {
   int groups = divide_up(streams, hops == 1 ? kMaxFrames : kClipGroup);
   const int threads = std::clamp(streams / kStreamsPerThread, 1, workers_.size());
   groups = std::min(round_up(groups, threads), streams);
-  // The chunks of a group overlap, but with many threads further groups spare them the queueing.
+  // Only a few threads can overlap on one group without queueing, so more threads get more groups.
   if (hops > 1)
     groups = std::clamp(divide_up(workers_.size(), kThreadsPerClip / 2), groups, streams);
   const int turns = kMaxFrames / divide_up(streams, groups), chunks = divide_up(hops, turns);
@@ -138,7 +138,8 @@ void Slots::run_chunk(const Model& model, int bank, const Split& work, int task,
     }
     chunk.end_turn();
   }
-  if (chunk.empty()) return;  // So are the group's later chunks, and none waits for this one.
+  // The group's later chunks are then empty too, so none of them waits for this one.
+  if (chunk.empty()) return;
 
   const int steps = Chunk::step_count(model);
   for (int step = 0; step < steps; ++step) {

@@ -1,6 +1,6 @@
 // The slots of the cpu back end. All work is done within submit().
 //
-// The slots that have hops are dealt into groups, and a group's hops are cut into chunks. Threads
+// The slots that have hops are divided into groups, and a group's hops are cut into chunks. Threads
 // take chunks in order. Neither the grouping nor the threads change a bit of any slot's output.
 #pragma once
 #include "core/handoff.hpp"
@@ -19,8 +19,9 @@ class Slots final : public anr::Slots {
 
   shim_status submit(int bank) noexcept override;
 
-  // One thread at a time, while another may be submitting. The next submission runs the new model,
-  // with every slot's state kept. Throws, having changed nothing, if the model does not fit.
+  // One thread at a time may call this, even while another submits. The next submission runs the
+  // new model, and every slot keeps its state. If the model does not fit, it throws and changes
+  // nothing.
   void check_swap(const Model& next) const;
   void swap(std::shared_ptr<const Model> next);
 
@@ -29,7 +30,7 @@ class Slots final : public anr::Slots {
   struct Split {
     int groups;
     int chunk_turns;  // Hops of each slot in a chunk.
-    int chunks;       // Of a group.
+    int chunks;       // Chunks in each group.
     bool overlaps;    // Whether threads may be at work on the same group at once.
   };
 
@@ -44,7 +45,8 @@ class Slots final : public anr::Slots {
   Workers workers_;
   Buffer states_, scratch_;
   std::vector<int> active_;
-  std::vector<int8_t> hops_seen_;  // By each slot, up to the look-ahead; -1 before its first job.
+  // The hops that each slot has run, counted up to the look-ahead, or -1 before its first job.
+  std::vector<int8_t> hops_seen_;
   Wavefront wavefront_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace anr::cpu {
 namespace {
-// About what it costs to sleep and be woken.
+// A thread spins this long before it sleeps, which is about what sleeping and waking cost.
 constexpr std::chrono::microseconds kSpin(50);
 }  // namespace
 

@@ -11,10 +11,10 @@ namespace anr::cpu {
 
 class Wavefront {
  public:
-  // There is a gate for each step of each group of streams.
+  // A gate is a counter that admits chunks in order. Each step of each group of streams has one.
   explicit Wavefront(size_t gates) : passed_(gates) {}
 
-  // Not while a thread is at a gate.
+  // Must not be called while a thread is between enter() and leave().
   void restart(size_t gates) noexcept;
   // Returns when all earlier chunks have left. Other threads must be at work on them.
   void enter(size_t gate, int chunk) noexcept;

@@ -16,11 +16,11 @@ using namespace std::chrono_literals;
 
 constexpr int kNotReady = 600;  // CUDA_ERROR_NOT_READY
 
-// A hop ends within this time, so until then only its flags are read.
+// A hop usually ends within this time, so until then we read its flags and do not ask the driver.
 constexpr auto kUsualHop = 300us;
-// A sleeping thread wakes too late for a pool's tick, so it sleeps only on longer work.
+// A sleeping thread wakes too late for a pool's step, so it sleeps only on longer work.
 constexpr auto kLongWork = 20ms;
-constexpr auto kNap = 200us;
+constexpr auto kPollInterval = 200us;
 
 template <class... Arguments>
 int call(uintptr_t function, Arguments... arguments) noexcept {
@@ -103,7 +103,7 @@ shim_status GraphSlots::wait(int bank, int64_t timeout_ns) noexcept {
     } else if (timeout_ns != kForever && now - start >= std::chrono::nanoseconds(timeout_ns)) {
       return SHIM_PENDING;
     } else if (age > kLongWork) {
-      std::this_thread::sleep_for(kNap);
+      std::this_thread::sleep_for(kPollInterval);
     } else if (age > kUsualHop) {
       std::this_thread::yield();
     }

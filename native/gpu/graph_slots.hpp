@@ -8,7 +8,7 @@
 // overlap. Its end is seen through flags that kernels set in host memory, or else an event.
 //
 // A wait that times out changes nothing: the submission keeps its bank and its parity. A driver
-// error, or a submission that outlasts the queue's patience, fails the slots for good.
+// error, or a submission that outlasts the queue's time limit, fails the slots for good.
 #pragma once
 #include <chrono>
 #include <vector>
@@ -27,7 +27,7 @@ class GraphSlots final : public Slots {
   shim_status wait(int bank, int64_t timeout_ns) noexcept override;
   const char* failure() const noexcept override { return failure_; }
 
-  // Any thread.
+  // Any thread may call this.
   void switch_to(Graphs* graphs) { graphs_.exchange(graphs); }
 
  private:
@@ -35,8 +35,8 @@ class GraphSlots final : public Slots {
 
   struct Bank {
     bool busy = false;
-    int flags = 0;  // How many its submission sets.
-    int slots = 0;  // Up to the last one that had a job.
+    int flags = 0;  // The number of flags that its submission sets.
+    int slots = 0;  // The slots up to the last one that had a job.
     Clock::time_point submitted;
   };
 

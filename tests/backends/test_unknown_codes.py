@@ -15,9 +15,9 @@ from anr.backends.cuda.flow import Flow
 from anr.backends.cuda.hop_program import HopProgram
 from anr.backends.cuda.weights import Layout
 from anr.backends.reference.network import initial_state, run_network
-from anr.backends.tensorrt.layers import Network
+from anr.backends.tensorrt.layers import NetworkBuilder
 from anr.backends.tensorrt.lowering import lower
-from anr.backends.tensorrt.sections import Batch, cut
+from anr.backends.tensorrt.sections import BatchShape, cut
 from anr.model.load import load
 from anr.model.plan import INPUTS, Op
 from tests.tensorrt.numpy_network import NumpyNetwork
@@ -71,6 +71,6 @@ def test_tensorrt_refuses_it():
     plan = past_validation("op")
     _, decoders = cut(plan, deep=False)
     with pytest.raises(AssertionError, match="UNKNOWN"):
-        lower(_Zeros(), plan, decoders, Batch(1), "fp32")
+        lower(_Zeros(), plan, decoders, BatchShape(1), "fp32")
     with pytest.raises(AssertionError, match="UNKNOWN"):
-        Network.activate(None, None, UNKNOWN)
+        NetworkBuilder.activate(None, None, UNKNOWN)

@@ -109,7 +109,7 @@ def test_a_lost_card_is_an_error_in_every_mode(gpu):
 
 def test_a_hung_card_is_given_up_until_it_answers_again(monkeypatch):
     gpu = FakeGpu(monkeypatch)
-    monkeypatch.setattr(graph_slots, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(graph_slots, "TIMEOUT_SECONDS", 0.05)
     with anr.Denoiser(backend="cuda") as denoiser, anr.Denoiser(backend="cuda") as other:
         stream, idle = denoiser.stream(block_size=480), denoiser.stream(block_size=480)
         gpu.hung = True
@@ -143,7 +143,7 @@ def test_closing_gives_up_work_that_nobody_waited_for(monkeypatch, ctrl_c):
     if ctrl_c:
         monkeypatch.setattr("time.sleep", Mock(side_effect=KeyboardInterrupt))
     else:
-        monkeypatch.setattr("anr.gpu.arena.PATIENCE_SECONDS", 0.05)
+        monkeypatch.setattr("anr.gpu.arena.TIMEOUT_SECONDS", 0.05)
     with pytest.raises(KeyboardInterrupt) if ctrl_c else nullcontext():
         denoiser.close()
     assert set(gpu.held) == held
@@ -221,7 +221,7 @@ def test_auto_takes_the_cpu_if_kernels_do_not_compile_or_load(gpu, monkeypatch):
 @pytest.mark.parametrize("interrupted", ["cuStreamSynchronize", "cuMemFree"])
 def test_ctrl_c_at_the_switch_of_a_swap_frees_nothing_that_is_in_use(gpu, monkeypatch, interrupted):
     """The first comes between the switches of two streams, the second as the old weights go."""
-    call, switch = driver.call, graph_slots._Generations.switch
+    call, switch = driver.call, graph_slots._GraphSets.switch
 
     def interrupt(function, *arguments):
         result = call(function, *arguments)
@@ -231,14 +231,14 @@ def test_ctrl_c_at_the_switch_of_a_swap_frees_nothing_that_is_in_use(gpu, monkey
         return result
 
     def switch_under_threat(*arguments):
-        monkeypatch.setattr(graph_slots._Generations, "switch", switch)
+        monkeypatch.setattr(graph_slots._GraphSets, "switch", switch)
         monkeypatch.setattr(driver, "call", interrupt)
         switch(*arguments)
 
     with anr.Denoiser(backend="cuda") as denoiser:
         streams = [denoiser.stream(block_size=480) for _ in range(2)]
         held = len(gpu.held)
-        monkeypatch.setattr(graph_slots._Generations, "switch", switch_under_threat)
+        monkeypatch.setattr(graph_slots._GraphSets, "switch", switch_under_threat)
         with pytest.raises(KeyboardInterrupt):
             denoiser.swap_weights()
         assert not denoiser._backend.closed

@@ -180,7 +180,7 @@ libc, cuda = ctypes.CDLL(None), ctypes.CDLL("libcuda.so.1")
 gate = ctypes.create_string_buffer(64)
 libc.sem_init(gate, 0, 0)
 with anr.Denoiser(backend={backend!r}) as denoiser:
-    graph_slots.PATIENCE_SECONDS = 0.2
+    graph_slots.TIMEOUT_SECONDS = 0.2
     stuck = denoiser._open_slots(slots.SlotShape(1))
     idle = denoiser.stream()
     handle = ctypes.c_void_p(stuck._arena._streams[-1].handle)

@@ -14,8 +14,8 @@ import pytest
 from scipy import signal
 
 import anr
-from anr.backends.tensorrt import package, workshop
-from anr.backends.tensorrt.child import Order
+from anr.backends.tensorrt import build_process, package
+from anr.backends.tensorrt.child import BuildRequest
 from anr.backends.tensorrt.onnx_runner import OnnxRecipe
 from anr.model.streaming_onnx import StreamingModel
 from tests.support.signals import EQUAL_DB, snr, speech_like, through_stream
@@ -129,7 +129,9 @@ def test_only_the_tensorrt_back_end_insists_on_a_gpu(tmp_path):
 
 def build_without_a_gpu(path):
     pytest.importorskip(package.RTX, reason="needs pip install '.[tensorrt-rtx]'")
-    return workshop.build(Order(OnnxRecipe(StreamingModel(path).graph(FRAME)), package.RTX, None))
+    return build_process.build(
+        BuildRequest(OnnxRecipe(StreamingModel(path).graph(FRAME)), package.RTX, None)
+    )
 
 
 def test_tensorrt_parses_and_builds_the_model_in_the_child(tmp_path):

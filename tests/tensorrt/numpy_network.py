@@ -1,4 +1,4 @@
-"""Takes the place of `layers.Network` and computes at once, so the lowering runs with no GPU."""
+"""A `layers.NetworkBuilder` that computes at once, so that the lowering runs with no GPU."""
 
 import numpy as np
 

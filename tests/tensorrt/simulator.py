@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 import tensorrt_rtx
 
-from anr.backends.tensorrt import package, workshop
+from anr.backends.tensorrt import build_process, package
 from anr.backends.tensorrt.lowering import lower
 from tests.support.fake_gpu import FakeGpu
 from tests.tensorrt.numpy_network import NumpyNetwork
@@ -30,11 +30,11 @@ class Simulator(FakeGpu):
         trt.Runtime = lambda _: SimpleNamespace(deserialize_cuda_engine=partial(_Engine, self))
         self.package = package.Package(trt)
         monkeypatch.setattr(package, "find", lambda: self.package)
-        monkeypatch.setattr(workshop, "build", self.build)
+        monkeypatch.setattr(build_process, "build", self.build)
 
-    def build(self, order):
-        self.built.append(order.recipe)
-        return [pickle.dumps((order.recipe, section)) for section in order.recipe.sections]
+    def build(self, request):
+        self.built.append(request.recipe)
+        return [pickle.dumps((request.recipe, section)) for section in request.recipe.sections]
 
 
 class _Engine:

@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from anr.backends.tensorrt import batches, build, package, slots, workshop
-from anr.backends.tensorrt.child import Order
-from anr.backends.tensorrt.layers import Network
+from anr.backends.tensorrt import batches, build, build_process, package, slots
+from anr.backends.tensorrt.child import BuildRequest
+from anr.backends.tensorrt.layers import NetworkBuilder
 from anr.backends.tensorrt.lowering import lower
 from anr.backends.tensorrt.recipe import Recipe
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 from anr.errors import BackendError, OutOfMemoryError
 from anr.gpu import compiler, dsp
 from anr.model.load import load
@@ -21,15 +21,17 @@ from tools.plain_engines import building_plain_engines
 pytest.importorskip("tensorrt_rtx", reason="pip install '.[tensorrt-rtx]'")
 
 
-def order(batch=None, precision="fp32", archive=None):
-    return Order(Recipe(load(archive), batch or Batch(1), precision), package.RTX, gpu=None)
+def request_for(batch=None, precision="fp32", archive=None):
+    return BuildRequest(
+        Recipe(load(archive), batch or BatchShape(1), precision), package.RTX, gpu=None
+    )
 
 
 def child_that(monkeypatch, code):
     """Puts another program in the child's place. `send` writes a message."""
     start = "import os, pickle, sys, time\npickle.load(sys.stdin.buffer)\n"
     start += "send = lambda message: os.write(1, pickle.dumps(message))\n"
-    monkeypatch.setattr(workshop, "PROGRAM", start + code)
+    monkeypatch.setattr(build_process, "PROGRAM", start + code)
 
 
 @pytest.mark.parametrize("capability", [75, 80, 86, 89, 90, 100, 120])
@@ -41,30 +43,30 @@ def test_the_kernels_compile(source, capability):
 @pytest.mark.parametrize(
     ("archive", "batch", "precision", "count"),
     [
-        (data.dfn3_archive, Batch(1), "fp32", 2),
-        (data.dfn3_archive, Batch(batches.LANES[-1]), "fp16", 2),
+        (data.dfn3_archive, BatchShape(1), "fp32", 2),
+        (data.dfn3_archive, BatchShape(batches.LANES[-1]), "fp16", 2),
         (data.dfn3_archive, batches.CLIP_BATCHES[-1], "fp16", 4),
-        (data.dfn3_ll_archive, Batch(1), "fp32", 2),
+        (data.dfn3_ll_archive, BatchShape(1), "fp32", 2),
         (data.dfn3_ll_archive, batches.CLIP_BATCHES[0], "fp32", 5),
     ],
 )
 def test_every_engine_builds_and_shows_progress(archive, batch, precision, count, caplog):
-    wanted = order(batch, precision, archive())
+    wanted = request_for(batch, precision, archive())
     with caplog.at_level(logging.INFO, "anr"):
-        engines = workshop.build(wanted)
+        engines = build_process.build(wanted)
     assert len(engines) == count == caplog.text.count("building the")
     weights = sum(weight.size for weight in wanted.recipe.model.plan.weights.values())
     assert sum(map(len, engines)) > weights
 
 
 def test_a_hop_of_one_stream_takes_few_kernels(caplog):
-    recipe, found = order().recipe, package.load(package.RTX)
+    recipe, found = request_for().recipe, package.load(package.RTX)
     builder = found.trt.Builder(found.logger)
     config = builder.create_builder_config()
     config.profiling_verbosity = found.trt.ProfilingVerbosity.DETAILED  # Logs the kernels.
     caplog.set_level(logging.DEBUG, "anr")
     for section in recipe.sections:
-        network = Network(found.trt, builder)
+        network = NetworkBuilder(found.trt, builder)
         lower(network, recipe.model.plan, section, recipe.batch, recipe.precision)
         builder.build_serialized_network(network.definition, config)
     assert 10 < caplog.text.count("LayerType: ") <= 27
@@ -74,13 +76,13 @@ def test_the_plain_engines_of_measure_peers_are_built_with_no_fusion(monkeypatch
     reporter = "from anr.backends.tensorrt import lowering\nimport os, pickle\n"
     reporter += "pickle.load(sys.stdin.buffer)\n"
     reporter += "os.write(1, pickle.dumps([lowering._MOST_FUSED_HOPS]))"
-    monkeypatch.setattr(workshop, "PROGRAM", reporter)
-    usual = order()
+    monkeypatch.setattr(build_process, "PROGRAM", reporter)
+    usual = request_for()
     entry = usual.recipe.engine_entry(usual.recipe.sections[0])
     with building_plain_engines():
-        assert workshop.build(usual) == [0]
+        assert build_process.build(usual) == [0]
         assert usual.recipe.engine_entry(usual.recipe.sections[0]) != entry
-    assert workshop.build(usual) != [0]
+    assert build_process.build(usual) != [0]
 
 
 def test_a_build_that_runs_out_of_memory_is_tried_with_less_workspace(monkeypatch):
@@ -104,18 +106,18 @@ def test_a_crash_is_an_error_with_the_log(monkeypatch):
         monkeypatch, "send('building'); os.write(2, b'last words\\n'); os.kill(os.getpid(), 11)"
     )
     with pytest.raises(BackendError, match=r"(?s)crashed \(Segmentation fault\).*last words"):
-        workshop.build(order())
+        build_process.build(request_for())
 
 
 def test_an_error_in_the_child_is_raised_as_it_is():
     with pytest.raises(BackendError, match="the absent package does not load"):
-        workshop.build(Order(order().recipe, "absent", None))
+        build_process.build(BuildRequest(request_for().recipe, "absent", None))
 
 
 def test_a_child_that_cannot_start_is_an_error(monkeypatch):
     monkeypatch.setattr(sys, "executable", "/nonexistent/python")
     with pytest.raises(BackendError, match="cannot start a process"):
-        workshop.build(order())
+        build_process.build(request_for())
 
 
 def test_an_interrupt_ends_the_child(monkeypatch):
@@ -126,8 +128,8 @@ def test_an_interrupt_ends_the_child(monkeypatch):
         pids.append(int(step))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(workshop.log, "info", interrupt)
+    monkeypatch.setattr(build_process.log, "info", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        workshop.build(order())
+        build_process.build(request_for())
     with pytest.raises(ProcessLookupError):
         os.kill(pids[0], 0)

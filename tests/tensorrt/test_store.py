@@ -10,10 +10,10 @@ import pytest
 from typer.testing import CliRunner
 
 import anr
-from anr.backends.tensorrt import batches, store, workshop
+from anr.backends.tensorrt import batches, build_process, store
 from anr.backends.tensorrt.package import EngineError
 from anr.backends.tensorrt.recipe import Recipe
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 from anr.cli import models
 from anr.errors import OutOfMemoryError
 from anr.model import plan_file
@@ -27,7 +27,7 @@ def recipe(monkeypatch, tmp_path):
     """Its cache is empty."""
     model = load()
     monkeypatch.setenv("ANR_CACHE_DIR", str(tmp_path / "cache"))
-    return Recipe(model, Batch(1), "fp32", ("card", "version"))
+    return Recipe(model, BatchShape(1), "fp32", ("card", "version"))
 
 
 def obtain(recipe, build, load=lambda _, engines: engines):
@@ -41,7 +41,7 @@ def test_all_that_an_engine_depends_on_is_in_its_key(recipe):
     weights = {**plan.weights, "mask.bias": plan.weights["mask.bias"] + 1}
     retrained = Model.from_packed("other", plan_file.pack(replace(plan, weights=weights)))
     changes = [{}, {"model": retrained}, {"precision": "fp16"}, {"machine": ("card", "newer")}]
-    changes += [{"batch": batch} for batch in (Batch(2), Batch(1, 8))]
+    changes += [{"batch": batch} for batch in (BatchShape(2), BatchShape(1, 8))]
     recipes = [replace(recipe, **change) for change in changes]
     entries = [each.engine_entry(section) for each in recipes for section in each.sections]
     assert len(set(entries)) == len(entries)
@@ -103,15 +103,15 @@ def test_a_pool_too_large_for_the_gpu_is_refused_before_any_build(recipe, simula
 def test_a_batch_whose_build_runs_out_of_memory_gives_way_to_a_smaller(
     recipe, simulator, monkeypatch
 ):
-    def build(order):
-        if order.recipe.batch.lanes > 64:
+    def build(request):
+        if request.recipe.batch.lanes > 64:
             raise OutOfMemoryError
-        return simulator.build(order)
+        return simulator.build(request)
 
-    monkeypatch.setattr(batches, "for_slots", lambda *_: [Batch(128), Batch(64)])
-    monkeypatch.setattr(workshop, "build", build)
+    monkeypatch.setattr(batches, "for_slots", lambda *_: [BatchShape(128), BatchShape(64)])
+    monkeypatch.setattr(build_process, "build", build)
     with anr.Denoiser(backend="tensorrt") as denoiser:
-        assert denoiser.pool(65)._slots.batch == Batch(64)
+        assert denoiser.pool(65)._slots.batch == BatchShape(64)
     simulator.assert_clean()
 
 
@@ -133,7 +133,7 @@ def test_later_streams_and_denoisers_build_nothing_and_all_memory_is_freed(recip
 
 
 def test_models_build_prepares_streams_clips_and_pools(recipe, simulator, monkeypatch):
-    monkeypatch.setattr(batches, "CLIP_BATCHES", [Batch(lanes, 4) for lanes in (1, 2, 8)])
+    monkeypatch.setattr(batches, "CLIP_BATCHES", [BatchShape(lanes, 4) for lanes in (1, 2, 8)])
     arguments = ["build", "--backend", "tensorrt", "--streams", "9", "--clips", "5"]
     assert "ready on tensorrt" in CliRunner().invoke(models.app, arguments).output
     built = sorted((made.batch.depth, made.batch.lanes) for made in simulator.built)

@@ -2,7 +2,7 @@
 
 from anr.backends.base import ASSURED_LANES
 from anr.backends.copying_slots import bank_bytes
-from anr.backends.cuda.batch import Batch
+from anr.backends.cuda.batch import BatchMemory
 from anr.backends.cuda.network import Network
 from anr.backends.cuda.slots import MOST_HOP_SLOTS, ClipSlots, HopSlots, PoolSlots
 from anr.backends.graph_backend import GraphBackend
@@ -45,4 +45,6 @@ class CudaBackend(GraphBackend):
         return kind(self, shape)
 
     def _bytes_for(self, shape: SlotShape) -> int:
-        return bank_bytes(shape) + Batch.bytes_needed(self.network, shape.capacity, shape.depth)
+        return bank_bytes(shape) + BatchMemory.bytes_needed(
+            self.network, shape.capacity, shape.depth
+        )

@@ -14,20 +14,20 @@ from anr.gpu.stream import Stream
 from anr.model.constants import FILTER_TAPS
 from anr.model.plan import INPUTS, OUTPUTS, Dispatch
 
-Enqueue = Callable[[Stream, Bank, range], None]
-"""Takes some slots of a bank from samples to samples. Deep slots are counted from the first."""
+EnqueueSlots = Callable[[Stream, Bank, range], None]
+"""Enqueues all the work of some slots of a bank. At a depth above 1 they must start at slot 0."""
 
 _GATE_THREADS = declarations.constant(GATES_SOURCE, "kThreads")
 _GATE_ROWS = declarations.constant(GATES_SOURCE, "kItems")
 _GATE_UNITS = declarations.constant(GATES_SOURCE, "kUnits") * _GATE_THREADS // 32
-"""One block of the GRUs' products computes that many rows of this many units."""
+"""One block of the GRUs' products computes _GATE_ROWS rows of this many units."""
 
 
 def ring_bytes(flow: Flow, name: str, slots: int, depth: int) -> int:
     return 4 * flow.size(name) * (1 + slots * (depth + FILTER_TAPS - 1))
 
 
-class Batch:
+class BatchMemory:
     """The slots' state and scratch memory, which suit any network of the same structure."""
 
     def __init__(self, arena: Arena, network: Network, slots: int, depth: int) -> None:
@@ -42,7 +42,7 @@ class Batch:
         dsp = slots * sum(Dsp.slot_bytes(depth).values())
         return dsp + sum(_sizes(network, slots, depth).values())
 
-    def bind(self, network: Network) -> Enqueue:
+    def bind(self, network: Network) -> EnqueueSlots:
         """Load the network's kernels, which cannot be done during a capture."""
         recurrences = network.recurrences if self._depth > 1 else None
         return _Launcher(network, network.batch_kernels, recurrences, self._dsp, self._at).enqueue
@@ -53,7 +53,7 @@ class _Launcher:
     network: Network
     kernels: BatchKernels
     recurrences: Recurrences | None
-    """For deep slots. At depth 1 a GRU is one kernel."""
+    """None at depth 1, where a GRU's whole step is one kernel."""
     dsp: Dsp
     at: Mapping[object, int]
 

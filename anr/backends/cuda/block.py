@@ -17,9 +17,11 @@ _MOST_PARTS = 8
 class Geometry:
     threads: int
     most_sums: int
-    """That one thread of a product may hold."""
+    """The most sums of a product that one thread may hold."""
     parts: int = 1
+    """The blocks among which each activation is split."""
     items: int = 1
+    """The hops that one block computes."""
 
 
 class BlockCode:
@@ -132,12 +134,12 @@ class BlockCode:
         return f"Layer<{', '.join(map(str, fields))}>"
 
     def _stored_taps(self, name: str) -> Tile:
-        """An empty tile that stands for the ring, so that a barrier parts its writer and reader."""
+        """An empty tile in place of the ring, so that its writer and its reader get a barrier."""
         return self._tiles.setdefault((name, -1), Tile(0))
 
 
 def possible_parts(flow: Flow, layers: Sequence[Dispatch]) -> list[int]:
-    """Into how many parts the layers split without much being computed twice, fewest first."""
+    """The numbers of parts, fewest first, that split the layers with little computed twice."""
     margins = _margins(flow, layers)
 
     def splits(d: Dispatch, parts: int) -> bool:

@@ -15,7 +15,7 @@ from anr.model.plan import Dispatch, Plan
 
 GATES_SOURCE = "network/gates.cu"
 TERMS = {"fp32": 2, "fp16": 1}
-"""The FP16 numbers that stand for each operand of the tensor cores."""
+"""Each operand of the tensor cores is the sum of this many FP16 numbers."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Network:
         self.weights = arena.upload(self._layout.pack())
 
     def weight(self, name: str | None) -> int:
-        """Its address."""
+        """The address of a weight on the GPU."""
         return self.weights + 4 * self._layout.start(name)
 
     @cached_property

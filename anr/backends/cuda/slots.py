@@ -6,7 +6,7 @@ from functools import partial
 
 from anr.backends.copying_slots import CLIP_STAGES, CopyingSlots
 from anr.backends.cuda import hop_program
-from anr.backends.cuda.batch import Batch, Enqueue, ring_bytes
+from anr.backends.cuda.batch import BatchMemory, EnqueueSlots, ring_bytes
 from anr.backends.cuda.network import Network
 from anr.backends.graph_slots import GraphSlots, Replay
 from anr.gpu import recurrence
@@ -15,9 +15,9 @@ from anr.gpu.dsp import Dsp
 from anr.gpu.stream import Kernel, Stream
 
 MOST_HOP_SLOTS = 8
-"""Beyond this, sharing each weight among slots gains more than launching one kernel does."""
+"""With more slots, reading each weight once for all of them beats a hop in a single kernel."""
 _MOST_MAPPED_SLOTS = 256
-"""Up to this, kernels that reach into host memory are quicker than copies."""
+"""Up to this many slots, it is quicker for kernels to use host memory than to copy it."""
 _CHUNK_SLOTS, _MOST_CHUNKS, _CHUNKS_AT_ONCE = 2048, 16, 4
 
 
@@ -66,7 +66,7 @@ class HopSlots(GraphSlots):
 class _BatchSlots(CopyingSlots):
     def _allocate(self, network: Network, arena: Arena) -> None:
         super()._allocate(network, arena)
-        self._batch = Batch(arena, network, self.shape.capacity, self.shape.depth)
+        self._memory = BatchMemory(arena, network, self.shape.capacity, self.shape.depth)
 
 
 class PoolSlots(_BatchSlots):
@@ -77,16 +77,16 @@ class PoolSlots(_BatchSlots):
         chunk = max(_CHUNK_SLOTS, -(-capacity // _MOST_CHUNKS))
         sizes = (32, _MOST_MAPPED_SLOTS, chunk // 2, *range(chunk, capacity + chunk, chunk))
         streams = [arena.stream(urgent=True) for _ in range(_CHUNKS_AT_ONCE)]
-        enqueue, replays = self._batch.bind(network), []
+        enqueue, replays = self._memory.bind(network), []
         for bank in range(self.shape.banks):
             for slots in {min(size, capacity) for size in sizes}:
                 chunks = [range(slots)[first : first + chunk] for first in range(0, slots, chunk)]
-                tick = partial(self._tick, streams, enqueue, bank, chunks)
-                replays.append(Replay([arena.capture(streams[0], tick)], slots, 1, bank))
+                step = partial(self._enqueue_step, streams, enqueue, bank, chunks)
+                replays.append(Replay([arena.capture(streams[0], step)], slots, 1, bank))
         return replays
 
-    def _tick(
-        self, streams: list[Stream], enqueue: Enqueue, bank: int, chunks: list[range]
+    def _enqueue_step(
+        self, streams: list[Stream], enqueue: EnqueueSlots, bank: int, chunks: list[range]
     ) -> None:
         main, branches = streams[0], streams[1 : len(chunks)]
         if chunks[-1].stop <= _MOST_MAPPED_SLOTS:
@@ -108,7 +108,7 @@ class ClipSlots(_BatchSlots):
 
     def _capture(self, network: Network, arena: Arena) -> Sequence[Replay]:
         stream, capacity = arena.stream(), self.shape.capacity
-        enqueue, replays = self._batch.bind(network), []
+        enqueue, replays = self._memory.bind(network), []
         for bank, on_device in enumerate(self._banks):
             for size in {-(-capacity * eighths // 8) for eighths in (1, 2, 4, 6, 8)}:
                 compute = partial(enqueue, stream, on_device, range(size))

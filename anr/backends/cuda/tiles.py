@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 MAX_SHARED_FLOATS = 46 * 256
-"""Any card gives a block 48 KiB without being asked. The rest is for a kernel's own use."""
+"""Every card gives a block 48 KiB of shared memory. Tiles take 46, and the kernel has the rest."""
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class Call:
 
 @dataclass
 class _Phase:
-    """What lies between two barriers."""
+    """The statements between two barriers, and the tiles that they touch."""
 
     calls: list[Call] = field(default_factory=list)
     reads: list[Tile] = field(default_factory=list)

@@ -10,7 +10,7 @@ from anr.backends.cuda.weights import vector_width
 _WARP = 32
 _SCHEDULERS = 4
 _SET_UP = 30
-"""Instructions with which a thread finds its operands."""
+"""A thread spends about this many instructions on finding its operands."""
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,10 @@ class Product:
     rows: int
     groups: int
     inputs: int
-    """Of each group, as are the outputs."""
     outputs: int
+    """The inputs and the outputs are those of one group."""
     taps: int
-    """Frames times width."""
+    """The kernel's frames times its width."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Tiling:
 
 
 def choose(product: Product, threads: int, most_sums: int) -> Tiling:
-    """`most_sums` is what a thread has registers for."""
+    """The fastest tiling in which a thread holds at most `most_sums` sums in its registers."""
     vectors = product.inputs // vector_width(product.inputs)
     candidates = [
         Tiling(rows, columns, slices)

@@ -11,7 +11,7 @@ from anr.model.plan import Dispatch, Op
 from anr.native import Floats
 
 _LINE = 32
-"""Floats in a cache line."""
+"""Each weight starts on a cache line, which holds this many floats."""
 
 
 class Layout:
@@ -53,7 +53,7 @@ def vector_width(inputs: int) -> int:
 
 
 def _arranged(flow: Flow, d: Dispatch, weight: Floats) -> Floats:
-    """kernels/network/layers.cuh states each order."""
+    """The weight in the order that kernels/network/layers.cuh states for its operation."""
     match d.op:
         case Op.GRU | Op.ADD | Op.TAP_SUM:
             return weight

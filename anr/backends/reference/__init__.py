@@ -1,4 +1,4 @@
-"""The `reference` back end: plain NumPy, written to be read. The yardstick of the tests."""
+"""The `reference` back end: plain NumPy, for reading. Tests compare the others with it."""
 
 from anr.backends.reference.backend import ReferenceBackend
 

@@ -9,7 +9,7 @@ from anr.backends.tensorrt import batches
 from anr.backends.tensorrt.clip_slots import ClipSlots
 from anr.backends.tensorrt.engines import Engines
 from anr.backends.tensorrt.hop_slots import HopSlots
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 from anr.backends.tensorrt.tensors import Tensors
 from anr.errors import OutOfMemoryError
 from anr.model.load import Model
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _CLIP_BANKS = 2
 _WORKING_BYTES_A_HOP = 256 << 10
-"""Allowed for TensorRT's workspaces and a first run's tensors, for each hop of a batch."""
+"""An allowance, for each hop of a batch, for TensorRT's workspaces and the warm-up's tensors."""
 
 
 class TensorRTBackend(GraphBackend):
@@ -34,7 +34,7 @@ class TensorRTBackend(GraphBackend):
             shape = SlotShape(batch.lanes, batch.depth, _CLIP_BANKS)
             if batch.depth <= 2 or self._bytes_for(shape, batch) <= self._bytes_for_clips:
                 return shape
-            batch = Batch(batch.lanes, batch.depth // 2)
+            batch = BatchShape(batch.lanes, batch.depth // 2)
 
     def _load(self, model: Model, precision: str) -> Engines:
         return Engines(self.gpu, model, precision, self._cleanup)
@@ -51,6 +51,6 @@ class TensorRTBackend(GraphBackend):
         self.gpu.require_memory(self._bytes_for(shape, smallest), f"{shape.capacity:,} streams")
         return kind(self, shape, smallest)
 
-    def _bytes_for(self, shape: SlotShape, batch: Batch) -> int:
+    def _bytes_for(self, shape: SlotShape, batch: BatchShape) -> int:
         working = batch.lanes * batch.depth * _WORKING_BYTES_A_HOP
         return Tensors.size(self.network.plan, batch, shape.capacity) + bank_bytes(shape) + working

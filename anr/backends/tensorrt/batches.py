@@ -4,25 +4,31 @@ An engine has one fixed batch, which lets TensorRT fuse and tune for it. Few siz
 few are ever built: lanes that no slot needs run idle, and more slots than lanes run in chunks.
 """
 
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 
 LANES = (1, 2, 16, 256, 2048)
-"""Of the engines for one hop. An offset of a whole chunk must keep every tensor aligned."""
-CLIP_BATCHES = (Batch(1, 1024), Batch(2, 1024), Batch(16, 256), Batch(64, 128), Batch(256, 64))
+"""The sizes of engines for one hop. Those that run in chunks must keep every tensor aligned."""
+CLIP_BATCHES = (
+    BatchShape(1, 1024),
+    BatchShape(2, 1024),
+    BatchShape(16, 256),
+    BatchShape(64, 128),
+    BatchShape(256, 64),
+)
 
 
-def for_slots(capacity: int, depth: int) -> list[Batch]:
-    """The batches that can serve such slots, the fastest first and the rest for want of memory."""
+def for_slots(capacity: int, depth: int) -> list[BatchShape]:
+    """The batches for such slots, fastest first. The later ones serve when memory is short."""
     if depth > 1:
-        return [Batch(capacity, depth)]
+        return [BatchShape(capacity, depth)]
     fitting = next((lanes for lanes in LANES if lanes >= capacity), LANES[-1])
-    return [Batch(n) for n in reversed(LANES) if n == fitting or 256 <= n < fitting]
+    return [BatchShape(n) for n in reversed(LANES) if n == fitting or 256 <= n < fitting]
 
 
-def for_quiet_ticks(batch: Batch) -> list[Batch]:
-    """Smaller batches, for the ticks of a large pool in which only its first slots have audio."""
-    return [Batch(n) for n in LANES if 16 <= n < batch.lanes and not batch.deep][-1:]
+def for_few_active_slots(batch: BatchShape) -> list[BatchShape]:
+    """Smaller batches, for the steps of a large pool in which only its first slots have audio."""
+    return [BatchShape(n) for n in LANES if 16 <= n < batch.lanes and not batch.deep][-1:]
 
 
-def for_clips(clips: int) -> Batch:
+def for_clips(clips: int) -> BatchShape:
     return next((batch for batch in CLIP_BATCHES if batch.lanes >= clips), CLIP_BATCHES[-1])

@@ -1,7 +1,7 @@
-"""Builds one engine. This can crash or take minutes, so it runs in the child of `workshop`."""
+"""Builds one engine. This can crash or take minutes, so it runs in a child process."""
 
 from anr import cache
-from anr.backends.tensorrt.layers import Network
+from anr.backends.tensorrt.layers import NetworkBuilder
 from anr.backends.tensorrt.package import Package
 from anr.backends.tensorrt.recipe import Recipe
 from anr.backends.tensorrt.sections import Section
@@ -15,7 +15,7 @@ _SHARES_OF_FREE_MEMORY = (2, 8, 32)
 def build_engine(
     package: Package, recipe: Recipe, section: Section, free_memory: int | None
 ) -> bytes:
-    """`free_memory` is that of the current GPU. With None, no GPU is needed or aimed at."""
+    """`free_memory` is that of the current GPU. With None, the engine is for any RTX card."""
     if free_memory is None:
         return _build(package, recipe, section, None)
     *larger, least = (min(free_memory, 2 * _MOST_WORKSPACE) // n for n in _SHARES_OF_FREE_MEMORY)
@@ -30,7 +30,7 @@ def build_engine(
 def _build(package: Package, recipe: Recipe, section: Section, workspace: int | None) -> bytes:
     trt = package.trt
     builder = trt.Builder(package.logger)
-    network = Network(trt, builder)
+    network = NetworkBuilder(trt, builder)
     _weights = recipe.define(package, network, section)
     config = builder.create_builder_config()
     config.max_aux_streams = 0

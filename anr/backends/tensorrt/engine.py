@@ -20,10 +20,10 @@ Addresses = Callable[[str], int]
 Enqueue = Callable[[Stream], None]
 
 TYPES = ("float32", "float16", "int32", "int64", "bool")
-"""Of inputs and outputs. TensorRT and NumPy call them the same."""
+"""The types that inputs and outputs may have. TensorRT and NumPy use the same names."""
 
 _SPARE_CONTEXTS = 32
-"""Kept from closed slots for later ones, as making contexts is most of the time of opening."""
+"""This many contexts of closed slots are reused, as making them is the slowest part of opening."""
 
 
 class Engine:
@@ -49,28 +49,29 @@ class Engine:
         self._names = [self._engine.get_tensor_name(i) for i in range(self._engine.num_io_tensors)]
 
     def bind(
-        self, arena: Arena, workspace: int, addresses: Addresses, rehearsal: "Rehearsal"
+        self, arena: Arena, workspace: int, addresses: Addresses, warm_up: "WarmUp"
     ) -> Enqueue:
-        """Lend a context for those addresses until that arena closes.
+        """Point a context at those addresses. It is in use until that arena closes.
 
         TensorRT finishes setting a context up in its first run, which a capture cannot record.
-        That run is on the rehearsal's tensors, so it touches nothing at the addresses.
+        That run is on the warm-up's tensors, so it touches nothing at the addresses.
         """
-        lent = [self._spare_contexts.pop() if self._spare_contexts else self._new_context()]
-        arena.on_close(lambda: self._spare_contexts.append(lent.pop()))
-        lent[0].set_device_memory(workspace, self.workspace_bytes)
+        # A list, so that `enqueue` drops its reference when the context is given back.
+        held = [self._spare_contexts.pop() if self._spare_contexts else self._new_context()]
+        arena.on_close(lambda: self._spare_contexts.append(held.pop()))
+        held[0].set_device_memory(workspace, self.workspace_bytes)
         checked = self._package.checked
 
         def point_at(address_of: Addresses) -> None:
             for name in self._names:
-                checked(lent[0].set_tensor_address(name, address_of(name)), f"bind {name}")
+                checked(held[0].set_tensor_address(name, address_of(name)), f"bind {name}")
 
         def enqueue(stream: Stream) -> None:
-            checked(lent[0].execute_async_v3(stream.handle), f"run the {self.section.name}")
+            checked(held[0].execute_async_v3(stream.handle), f"run the {self.section.name}")
 
-        point_at(partial(rehearsal.address, self))
-        enqueue(rehearsal.stream)
-        rehearsal.stream.synchronize()
+        point_at(partial(warm_up.address, self))
+        enqueue(warm_up.stream)
+        warm_up.stream.synchronize()
         point_at(addresses)
         return enqueue
 
@@ -105,7 +106,7 @@ class Engine:
             self._kernels = None
 
 
-class Rehearsal:
+class WarmUp:
     """Throw-away tensors, all zeros at first, on which engines can run."""
 
     def __init__(self, arena: Arena) -> None:

@@ -2,11 +2,11 @@
 
 from contextlib import ExitStack
 
-from anr.backends.tensorrt import package, store, workshop
-from anr.backends.tensorrt.child import Order
+from anr.backends.tensorrt import build_process, package, store
+from anr.backends.tensorrt.child import BuildRequest
 from anr.backends.tensorrt.engine import Engine
 from anr.backends.tensorrt.recipe import Recipe, describe_machine
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 from anr.gpu.arena import Arena
 from anr.gpu.device import Device
 from anr.model.load import Model
@@ -21,9 +21,9 @@ class Engines:
         self.package = package.find()
         self._gpu, self._model, self._precision, self._cleanup = gpu, model, precision, cleanup
         self._machine = describe_machine(self.package, gpu)
-        self._loaded: dict[Batch, list[Engine]] = {}
+        self._loaded: dict[BatchShape, list[Engine]] = {}
 
-    def for_batch(self, batch: Batch) -> list[Engine]:
+    def for_batch(self, batch: BatchShape) -> list[Engine]:
         """The engine of each section, which is loaded or built when it is first asked for."""
         if batch not in self._loaded:
             recipe = Recipe(self._model, batch, self._precision, self._machine)
@@ -31,7 +31,7 @@ class Engines:
         return self._loaded[batch]
 
     def _build(self, recipe: Recipe) -> list[bytes]:
-        return workshop.build(Order(recipe, self.package.name, self._gpu.index))
+        return build_process.build(BuildRequest(recipe, self.package.name, self._gpu.index))
 
     def _load(self, recipe: Recipe, serialised: list[bytes]) -> list[Engine]:
         with self._gpu.current(), ExitStack() as undo:

@@ -19,6 +19,7 @@ Chunk = tuple[range, list[Enqueue]]
 """Slots that run together, and the runs of their engines."""
 
 _MOST_SIZES = 8
+"""Graphs are captured for at most this many different numbers of chunks."""
 
 
 class HopSlots(EngineSlots):
@@ -26,7 +27,7 @@ class HopSlots(EngineSlots):
 
     def _capture(self, network: Engines, arena: Arena) -> Sequence[Replay]:
         self._streams = [arena.stream(urgent=True) for _ in range(3)]
-        sizes = [(batch, batch.lanes) for batch in batches.for_quiet_ticks(self.batch)]
+        sizes = [(batch, batch.lanes) for batch in batches.for_few_active_slots(self.batch)]
         replays = []
         for batch, served in [*sizes, (self.batch, self.shape.capacity)]:
             chunks = self._bind_chunks(arena, network.for_batch(batch), batch.lanes, served)
@@ -60,11 +61,11 @@ class HopSlots(EngineSlots):
         return Replay([graph], slots, bank=bank, parity=parity, flags=flags)
 
     def _run_with_copies(self, bank: int, parity: int, chunks: list[Chunk]) -> None:
-        """Each chunk is computed while the next comes up and the one before goes down."""
+        """Each chunk is computed while the next is uploaded and the one before is downloaded."""
         compute, up, down = self._streams
-        everyone = range(chunks[-1][0].stop)
+        served = range(chunks[-1][0].stop)
         up.follow(compute)
-        self._upload(up, bank, everyone, "jobs")
+        self._upload(up, bank, served, "jobs")
         for chunk in chunks:
             slots = chunk[0]
             self._upload(up, bank, slots, "input")
@@ -72,7 +73,7 @@ class HopSlots(EngineSlots):
             self._run_chunk(compute, self._banks[bank], parity, chunk)
             down.follow(compute)
             self._download(down, bank, slots, "output")
-        self._download(compute, bank, everyone, "reports")
+        self._download(compute, bank, served, "reports")
         compute.follow(down)
 
     def _run_chunk(

@@ -13,7 +13,7 @@ from anr.model.plan import Activation, Shape
 Array = NDArray[Any]
 
 
-class Network:
+class NetworkBuilder:
     """Keeps the weights alive, as TensorRT reads them only when it builds."""
 
     def __init__(self, trt: Any, builder: Any) -> None:
@@ -75,7 +75,7 @@ class Network:
 class Tensor:
     """The part of a NumPy array's interface that the lowering needs."""
 
-    def __init__(self, network: Network, handle: Any, dtype: DTypeLike) -> None:
+    def __init__(self, network: NetworkBuilder, handle: Any, dtype: DTypeLike) -> None:
         self.handle = handle
         self.dtype = np.dtype(dtype)
         self.shape: Shape = tuple(handle.shape)

@@ -10,25 +10,29 @@ from typing import assert_never
 import numpy as np
 
 from anr.backends.tensorrt import sections
-from anr.backends.tensorrt.layers import Array, Network, Tensor
-from anr.backends.tensorrt.sections import Batch, Section
+from anr.backends.tensorrt.layers import Array, NetworkBuilder, Tensor
+from anr.backends.tensorrt.sections import BatchShape, Section
 from anr.model.passes import ungrouped
 from anr.model.plan import INPUTS, OUTPUTS, Activation, Dispatch, Op, Plan
 
 _MOST_FUSED_HOPS = 2
-"""Up to this batch, time goes on launching kernels. TensorRT fuses a multiplication and a sum with
-the layers around them, but gives a matrix product a kernel of its own."""
+"""Up to this batch, launching kernels takes most of the time, so a product is written as a
+multiplication and a sum. TensorRT fuses those with their neighbours, but not a matrix product."""
 
 _LARGEST_HALF_FEATURE = 256.0
 """Full-scale audio stays far below this. Louder input must not overflow FP16."""
 
 
-def lower(network: Network, plan: Plan, section: Section, batch: Batch, precision: str) -> None:
+def lower(
+    network: NetworkBuilder, plan: Plan, section: Section, batch: BatchShape, precision: str
+) -> None:
     _Lowering(network, plan, batch, precision).run(section)
 
 
 class _Lowering:
-    def __init__(self, network: Network, plan: Plan, batch: Batch, precision: str) -> None:
+    def __init__(
+        self, network: NetworkBuilder, plan: Plan, batch: BatchShape, precision: str
+    ) -> None:
         self._net = network
         self._plan = plan
         self._batch = batch

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anr.backends.tensorrt import package, store, workshop
-from anr.backends.tensorrt.child import Order
-from anr.backends.tensorrt.engine import TYPES, Engine, Rehearsal
-from anr.backends.tensorrt.layers import Network
+from anr.backends.tensorrt import build_process, package, store
+from anr.backends.tensorrt.child import BuildRequest
+from anr.backends.tensorrt.engine import TYPES, Engine, WarmUp
+from anr.backends.tensorrt.layers import NetworkBuilder
 from anr.backends.tensorrt.package import EngineError, Package
 from anr.backends.tensorrt.recipe import Recipe, describe_machine
-from anr.backends.tensorrt.sections import Batch, Section
+from anr.backends.tensorrt.sections import BatchShape, Section
 from anr.gpu.arena import Arena
 from anr.gpu.device import open_device
 from anr.model.streaming_onnx import Graph
@@ -26,9 +26,9 @@ from anr.system.memory import pages
 @dataclass(frozen=True)
 class OnnxRecipe(Recipe):
     model: Graph  # type: ignore[assignment]
-    batch: Batch = Batch(1)  # noqa: RUF009 (it is frozen)
+    batch: BatchShape = BatchShape(1)  # noqa: RUF009 (it is frozen)
     precision: str = "fp32"
-    """That of the model's own types, with nothing to fall back to."""
+    """The model's own types decide the precision. This value only turns the FP16 fallback off."""
 
     @property
     def sections(self) -> list[Section]:
@@ -38,10 +38,10 @@ class OnnxRecipe(Recipe):
         return self._entry("tensorrt-kernels", section, self.model.digest)
 
     def trial_amplitude(self, name: str) -> float:
-        """Noise in a state, such as a negative power, is nothing the model must cope with."""
+        """States start as zeros, since noise could give one a value that it can never have."""
         return 0.5 if name == self.model.audio.input else 0
 
-    def define(self, found: Package, network: Network, section: Section) -> object:
+    def define(self, found: Package, network: NetworkBuilder, section: Section) -> object:
         parser = found.trt.OnnxParser(network.definition, found.logger)
         if not parser.parse(self.model.data):
             reasons = (parser.get_error(index).desc() for index in range(parser.num_errors))
@@ -72,7 +72,7 @@ class TensorRTRunner:
             self._arena = arena = undo.enter_context(Arena(self._device))
             engine = store.obtain(
                 recipe,
-                lambda _: workshop.build(Order(recipe, found.name, gpu)),
+                lambda _: build_process.build(BuildRequest(recipe, found.name, gpu)),
                 lambda _, built: Engine(arena, found, recipe, recipe.sections[0], built[0]),
             )
             self._capture(engine, graph)
@@ -91,7 +91,7 @@ class TensorRTRunner:
         sizes = [link.size * link.dtype.itemsize for link in graph.states]
         states = [[arena.allocate(size) for size in sizes] for _ in range(2)]
         self._first_states = list(zip(states[0], sizes, strict=True))
-        rehearsal = Rehearsal(arena)
+        warm_up = WarmUp(arena)
 
         def run_frame(enqueue: Any) -> None:
             stream.copy(frame_in, host_input, self._input.nbytes)
@@ -104,7 +104,7 @@ class TensorRTRunner:
             for link, source, result in zip(graph.states, old, new, strict=True):
                 addresses |= {link.input: source, link.output: result}
             workspace = arena.allocate(engine.workspace_bytes)
-            enqueue = engine.bind(arena, workspace, addresses.__getitem__, rehearsal)
+            enqueue = engine.bind(arena, workspace, addresses.__getitem__, warm_up)
             self._graphs.append(arena.capture(stream, partial(run_frame, enqueue)))
         engine.keep_kernels()
 

@@ -1,4 +1,4 @@
-"""Finds TensorRT, and holds all in which its packages, `tensorrt_rtx` and `tensorrt`, differ."""
+"""Finds TensorRT, and hides the differences between the packages `tensorrt_rtx` and `tensorrt`."""
 
 import importlib
 import importlib.util
@@ -57,7 +57,7 @@ class Package:
         raise EngineError(message)
 
     def aim_at_current_gpu(self, config: Any) -> None:
-        """Left alone, TensorRT for RTX builds for every RTX card and for no other."""
+        """By default, TensorRT for RTX builds for every RTX card and for no other."""
         if self.name == RTX:
             config.num_compute_capabilities = 1
             aimed = config.set_compute_capability(self.trt.ComputeCapability.CURRENT, 0)
@@ -74,7 +74,7 @@ class Package:
         return None
 
     def context_options(self, engine: Any) -> Any:
-        """What makes a context that has no workspace of its own."""
+        """The argument that makes a context with no workspace of its own."""
         strategy = self.trt.ExecutionContextAllocationStrategy.USER_MANAGED
         if self.name != RTX:
             return strategy

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from anr import cache as disk_cache
-from anr.backends.tensorrt.layers import Network
+from anr.backends.tensorrt.layers import NetworkBuilder
 from anr.backends.tensorrt.lowering import lower
 from anr.backends.tensorrt.package import Package
-from anr.backends.tensorrt.sections import Batch, Section, cut
+from anr.backends.tensorrt.sections import BatchShape, Section, cut
 from anr.gpu import compiler, driver
 from anr.gpu.device import Device
 from anr.model.load import Model
@@ -21,22 +21,22 @@ _LOWERING_FILES = ("sections.py", "lowering.py", "layers.py", "build.py")
 @dataclass(frozen=True)
 class Recipe:
     model: Model
-    batch: Batch
+    batch: BatchShape
     precision: str
     machine: tuple[object, ...] = ()
-    """From `describe_machine`."""
+    """The result of `describe_machine`."""
 
     @property
     def sections(self) -> list[Section]:
         return cut(self.model.plan, self.batch.deep)
 
-    def define(self, found: Package, network: Network, section: Section) -> object:
+    def define(self, found: Package, network: NetworkBuilder, section: Section) -> object:
         """Fill the network. What is returned holds its weights, and must outlive the build."""
         lower(network, self.model.plan, section, self.batch, self.precision)
         return network
 
     def trial_amplitude(self, name: str) -> float:
-        """Of the noise in that input, when a new engine is tried out."""
+        """The amplitude of the noise in that input when a new engine is tried out."""
         return 10 if name in INPUTS else 1
 
     def engine_entry(self, section: Section) -> Path:
@@ -63,6 +63,6 @@ def describe_machine(package: Package, device: Device) -> tuple[object, ...]:
 
 @cache
 def _lowering_digest() -> str:
-    """Changes with the code that makes engines, so that an update never meets an old one."""
+    """Changes with the code that makes engines, so that an update loads no outdated engine."""
     sources = (Path(__file__).with_name(name).read_bytes() for name in _LOWERING_FILES)
     return hashlib.sha256(b"".join(sources)).hexdigest()

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 class RuntimeCache:
     """Get one from `take`. It is read once and written once at most.
 
-    TensorRT for RTX 1.6 loses a copy of the cache to each read and write, some 150 kB. So a cache
+    TensorRT for RTX 1.6 leaks a copy of the cache at each read and write, some 150 kB. So a cache
     outlives its engine, and serves the next one of its kind.
     """
 

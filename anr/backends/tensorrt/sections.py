@@ -10,7 +10,7 @@ REAL_HOPS = "real_hops"
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchShape:
     """What one run of a set of engines takes: `depth` hops of each of `lanes` streams."""
 
     lanes: int

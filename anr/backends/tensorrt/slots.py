@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from anr.backends.copying_slots import CopyingSlots
 from anr.backends.graph_backend import GraphBackend
 from anr.backends.slots import SlotShape
-from anr.backends.tensorrt.engine import Engine, Enqueue, Rehearsal
+from anr.backends.tensorrt.engine import Engine, Enqueue, WarmUp
 from anr.backends.tensorrt.engines import Engines
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 from anr.backends.tensorrt.tensors import SOURCE, Tensors
 from anr.gpu import compiler
 from anr.gpu.arena import Arena
@@ -16,7 +16,7 @@ PARITIES = (0, 1)
 
 
 class EngineSlots(CopyingSlots):
-    def __init__(self, backend: GraphBackend, shape: SlotShape, batch: Batch) -> None:
+    def __init__(self, backend: GraphBackend, shape: SlotShape, batch: BatchShape) -> None:
         self.batch = batch
         super().__init__(backend, shape)
 
@@ -34,14 +34,14 @@ class EngineSlots(CopyingSlots):
         one parity never overlap, and share a workspace.
         """
         runs = {}
-        with Arena(self.device) as passing:
-            rehearsal = Rehearsal(passing)
+        with Arena(self.device) as temporary:
+            warm_up = WarmUp(temporary)
             for parity in PARITIES:
                 workspace = arena.allocate(max(engine.workspace_bytes for engine in engines))
                 for first in firsts:
                     addresses = self._tensors.addresses(parity, first)
                     runs[parity, first] = [
-                        engine.bind(arena, workspace, addresses, rehearsal) for engine in engines
+                        engine.bind(arena, workspace, addresses, warm_up) for engine in engines
                     ]
         for engine in engines:
             engine.keep_kernels()

@@ -7,7 +7,7 @@ import numpy as np
 from anr.backends.slots import round_up
 from anr.backends.tensorrt import sections
 from anr.backends.tensorrt.engine import Addresses
-from anr.backends.tensorrt.sections import Batch
+from anr.backends.tensorrt.sections import BatchShape
 from anr.gpu import declarations
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import Dsp
@@ -24,7 +24,7 @@ class Tensors:
     What passes between sections is scratch, which one chunk of slots after another uses.
     """
 
-    def __init__(self, arena: Arena, plan: Plan, batch: Batch, capacity: int) -> None:
+    def __init__(self, arena: Arena, plan: Plan, batch: BatchShape, capacity: int) -> None:
         slots = round_up(capacity, batch.lanes)
         self.dsp = Dsp(arena, slots, batch.depth, plan.lookahead)
         self._scratch = {name: arena.allocate(size) for name, size in _scratch(plan, batch).items()}
@@ -38,7 +38,7 @@ class Tensors:
         )
 
     @staticmethod
-    def size(plan: Plan, batch: Batch, capacity: int) -> int:
+    def size(plan: Plan, batch: BatchShape, capacity: int) -> int:
         """About how many bytes they take."""
         each = sum(Dsp.slot_bytes(batch.depth).values()) + 2 * sum(_states(plan, batch).values())
         return round_up(capacity, batch.lanes) * each + sum(_scratch(plan, batch).values())
@@ -67,12 +67,12 @@ class Tensors:
         )
 
 
-def _states(plan: Plan, batch: Batch) -> dict[str, int]:
+def _states(plan: Plan, batch: BatchShape) -> dict[str, int]:
     """The bytes of each state of one slot."""
     return {name: 4 * math.prod(s) for name, s in sections.state_shapes(plan, batch.deep).items()}
 
 
-def _scratch(plan: Plan, batch: Batch) -> dict[str, int]:
+def _scratch(plan: Plan, batch: BatchShape) -> dict[str, int]:
     """Sized for FP32 at either precision, since new weights may have to fall back to it."""
     sizes = sections.scratch_sizes(plan, batch.deep)
     hops = batch.lanes * batch.depth

@@ -17,8 +17,8 @@ inline Vec load(const Half* from) {
   using Wide = uint32_t __attribute__((vector_size(4 * kLanes)));
   typedef Half Narrow __attribute__((vector_size(2 * kLanes), aligned(2)));
   const Wide bits = __builtin_convertvector(*reinterpret_cast<const Narrow*>(from), Wide);
-  // With its exponent moved, a subnormal half reads as (2^-14 + its value) / 2, and is the only
-  // kind of number that is more than its double less 2^-14.
+  // Moving the exponent converts a normal half. A subnormal one becomes (2^-14 + value) / 2, so
+  // its value is 2 * moved - 2^-14. That is below `moved` only for subnormals, hence the minimum.
   const Vec moved = Vec(((bits & 0x7FFF) << 13) + (112 << 23));
   return Vec(Wide(minimum(moved, moved + moved - 0x1p-14f)) | (bits & 0x8000) << 16);
 }

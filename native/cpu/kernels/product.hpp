@@ -16,9 +16,9 @@ struct Strip {
   Rows<const float> x;
   ptrdiff_t x_step;  // 1, or -1 to go through the inputs backwards.
   int inputs;
-  // A single panel is gone through once for each tile, and each input of each tile fetches a little
-  // more of what comes next. Several are gone through once, and the processor's own prefetcher
-  // follows them better.
+  // A single panel is read once for each tile, and meanwhile each input prefetches a little more of
+  // the next weights. Several panels are read only once, and the processor's own prefetcher follows
+  // them better.
   uintptr_t ahead = 0, ahead_step = 0;
 };
 
@@ -42,7 +42,7 @@ ANR_INLINE void accumulate(Vec (*sums)[kVectors], Strip<Weight>& strip) {
     const auto weight = [&](int v) __attribute__((always_inline)) {
       return load(weights + v / kPanelVectors * strip.panel_step + v % kPanelVectors * kLanes);
     };
-    // The shorter side of the tile waits in registers while the longer one passes by.
+    // The tile's shorter side stays in registers, and its longer side is loaded piece by piece.
     if constexpr (kRows < kVectors) {
       Vec x[kRows];
       ANR_UNROLL for (int r = 0; r < kRows; ++r) x[r] = splat(strip.x.data[r * strip.x.stride + k]);
@@ -97,7 +97,7 @@ void run_tiles(Strip<Weight>& whole, const Sink& sink, int first, int rows, int 
   whole.ahead = strip.ahead;
 }
 
-// Rows are dealt evenly to the fewest tiles, as a tile of few rows waits on its own sums.
+// Rows are spread evenly over the fewest tiles, as a tile of few rows stalls on its own sums.
 struct Tiling {
   explicit Tiling(int rows)
       : tiles((rows + kTileRows - 1) / kTileRows), height(rows / tiles), taller(rows % tiles) {}
@@ -139,7 +139,7 @@ void multiply_as(const Matrix& matrix, Rows<const float> x, Rows<float> y, int r
   }
 }
 
-// With one output, the lanes go to the inputs instead.
+// With only one output, a vector's lanes run over the inputs instead.
 template <class Weight>
 void multiply_thin(const Matrix& matrix, Rows<const float> x, Rows<float> y, int rows) {
   const int padded = (matrix.inputs + kLanes - 1) / kLanes * kLanes;
@@ -147,7 +147,7 @@ void multiply_thin(const Matrix& matrix, Rows<const float> x, Rows<float> y, int
     const Weight* weights = static_cast<const Weight*>(matrix.weights) + group * padded;
     for (int row = 0; row < rows; ++row) {
       const float* inputs = x.data + row * x.stride + group * matrix.group_step;
-      Vec sum{}, other{};  // They take turns, so that neither waits for itself.
+      Vec sum{}, other{};  // Two sums, so that an addition need not wait for the last one.
       for_vectors(
           matrix.inputs, [&](int i, int count) __attribute__((always_inline)) {
             const Vec next = fused(load(inputs + i, count), load(weights + i), other);

@@ -1,4 +1,4 @@
-"""Has engines built in a child process, where a crash is an error and Ctrl-C is heard at once."""
+"""Has engines built in a child process, where a crash is an error and Ctrl-C works at once."""
 
 import logging
 import pickle
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from anr.backends.tensorrt.child import Order
+from anr.backends.tensorrt.child import BuildRequest
 from anr.backends.tensorrt.package import EngineError
 from anr.child import python_command
 from anr.errors import BackendError, Error
@@ -22,14 +22,14 @@ PROGRAM = "from anr.backends.tensorrt.child import main; main()"
 _LOG_LINES = 20
 
 
-def build(order: Order) -> list[bytes]:
+def build(request: BuildRequest) -> list[bytes]:
     """The engine of each of the recipe's sections."""
     lines: deque[str] = deque(maxlen=_LOG_LINES)
-    with _progress(order) as show, _child(lines) as child:
-        outcome = _converse(child, order, show)
+    with _progress(request) as show, _child(lines) as child:
+        outcome = _send_and_follow(child, request, show)
         if outcome is None:
             with suppress(subprocess.TimeoutExpired):
-                child.wait(5)  # For the cause of its end.
+                child.wait(5)  # Its exit status gives the cause.
     if isinstance(outcome, Error):
         raise outcome
     if outcome is None:
@@ -40,14 +40,14 @@ def build(order: Order) -> list[bytes]:
     return outcome
 
 
-def _converse(
-    child: "subprocess.Popen[bytes]", order: Order, show: Callable[[str], None]
+def _send_and_follow(
+    child: "subprocess.Popen[bytes]", request: BuildRequest, show: Callable[[str], None]
 ) -> list[bytes] | Error | None:
     """The child's last message, or None if it died first."""
     assert child.stdin and child.stdout
     try:
         with child.stdin:
-            pickle.dump(order, child.stdin)
+            pickle.dump(request, child.stdin)
         while isinstance(message := pickle.load(child.stdout), str):
             show(message)
     except (OSError, EOFError, pickle.UnpicklingError):
@@ -89,7 +89,7 @@ def _cause(status: int) -> str:
 
 
 @contextmanager
-def _progress(order: Order) -> Iterator[Callable[[str], None]]:
+def _progress(request: BuildRequest) -> Iterator[Callable[[str], None]]:
     """A line on the terminal, if there is one, that names the step and counts the seconds."""
     from rich import progress
     from rich.console import Console
@@ -97,7 +97,7 @@ def _progress(order: Order) -> Iterator[Callable[[str], None]]:
     console = Console(stderr=True)
     with progress.Progress(
         progress.SpinnerColumn(),
-        f"Preparing TensorRT engines for {order.recipe.batch}: {{task.description}}",
+        f"Preparing TensorRT engines for {request.recipe.batch}: {{task.description}}",
         progress.TimeElapsedColumn(),
         console=console,
         transient=True,
@@ -107,7 +107,7 @@ def _progress(order: Order) -> Iterator[Callable[[str], None]]:
         task = line.add_task("starting")
 
         def show(step: str) -> None:
-            log.info("%s for %s", step, order.recipe.batch)
+            log.info("%s for %s", step, request.recipe.batch)
             line.update(task, description=step)
 
         yield show
