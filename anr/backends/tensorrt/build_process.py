@@ -13,6 +13,7 @@ from anr.backends.tensorrt.child import BuildRequest
 from anr.backends.tensorrt.package import EngineError
 from anr.child import python_command
 from anr.errors import BackendError, Error
+from anr.system.children import start_worker
 from anr.system.signals import killed_by
 
 log = logging.getLogger(__name__)
@@ -59,12 +60,8 @@ def _send_and_follow(
 @contextmanager
 def _child(lines: deque[str]) -> Iterator["subprocess.Popen[bytes]"]:
     """It is gone when the block ends, and `lines` has the end of its log."""
-    pipe = subprocess.PIPE
     try:
-        # In a session of its own, so that Ctrl-C reaches only this process.
-        child = subprocess.Popen(
-            python_command(PROGRAM), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        child = start_worker(python_command(PROGRAM))
     except OSError as error:
         raise BackendError(f"cannot start a process to build TensorRT engines: {error}") from None
     with child:
