@@ -10,11 +10,14 @@ import anr
 from anr.backends import cpu
 from anr.backends.slots import JOB, REPORT
 from anr.gpu import compiler, declarations, recurrence
-from anr.model import constants
+from anr.gpu.arena import Arena
+from anr.gpu.device import open_device
+from anr.model import constants, plan_file
 from anr.model.plan import Activation, Op, Stage
 from anr.native import ffi, lib
 from anr.plugins import builtin
 from tests.support.data import ROOT
+from tests.support.fake_gpu import FakeGpu
 
 STRUCTS = {
     "tensorrt.cu": ["Job", "Report", "Step", "Channel", "Bank", "Dsp", "Span", "States"],
@@ -100,6 +103,19 @@ def test_a_member_that_python_cannot_read_is_an_error(monkeypatch, member):
         declarations.layout("a.cu", "A")
 
 
+def test_an_emulated_launch_needs_the_parameters_that_the_kernel_declares(monkeypatch):
+    """So every test that emulates kernels checks the arguments of each launch."""
+    gpu = FakeGpu(monkeypatch, emulate=True)
+    device = open_device(0)
+    dsp, bank = (bytes(declarations.layout("dsp.cu", name).itemsize) for name in ("Dsp", "Bank"))
+    with device.current(), Arena(device) as arena:
+        kernel = arena.load(compiler.cubin("dsp.cu", gpu.capability)).kernel("begin_steps")
+        arena.stream().launch(kernel, 1, 32, dsp, bank, 0)
+        for wrong in ((dsp, bank), (bank, dsp, 0), (dsp, bank, 1 << 40), (dsp, bank, 0, 0)):
+            with pytest.raises(AssertionError, match="begin_steps takes parameters of"):
+                arena.stream().launch(kernel, 1, 32, *wrong)
+
+
 def test_the_kernels_have_the_constants_of_python():
     claims = shared_constants("SAMPLE_RATE") | {"kMaxSample": lib.SHIM_MAX_SAMPLE}
     claims |= {activation.name: activation.value for activation in Activation}
@@ -116,6 +132,7 @@ def test_the_shim_has_the_constants_and_the_plan_codes_of_python():
     claims |= {f"kBandWidths[{band}]": width for band, width in enumerate(constants.BAND_WIDTHS)}
     for codes in (Op, Activation, Stage):
         claims |= {f"int({codes.__name__}::{in_cpp(code.name)})": code.value for code in codes}
+    claims |= {f"int(Tensor::Kind::{in_cpp(kind.name)})": kind.value for kind in plan_file._Kind}
     headers = ("core/constants.hpp", "core/plan.hpp", "cpu/kernels.hpp")
     includes = "".join(f'#include "{header}"\n' for header in headers)
     check_cpp(f"{includes}using namespace anr;\n{equalities(claims)}")

@@ -18,6 +18,7 @@ import numpy as np
 from cuda.bindings import driver as bindings
 
 from anr.gpu import compiler, device, driver
+from anr.gpu.stream import Stream
 from tests.gpu import host_cuda
 
 Status = bindings.CUresult
@@ -35,6 +36,7 @@ _MAKERS = {
 _UNDOING = {*_MAKERS.values(), "cuCtxPopCurrent"}
 CLEAN_UP = {*_UNDOING, "cuCtxPushCurrent", "cuStreamQuery", "cuStreamSynchronize"}
 _NEEDING_NO_CONTEXT = ("cuInit", "cuDriver", "cuDevice", "cuCtxPush", "cuGet")
+_LAUNCH = Stream.launch
 _SHIM_ARGUMENTS = {"cuGraphLaunch": 2, "cuEventRecord": 2, "cuStreamWaitEvent": 2}
 
 
@@ -65,6 +67,8 @@ class FakeGpu:
         monkeypatch.setattr(driver, "_started_in", None)
         monkeypatch.setattr(device, "_device", cache(device.Device))
         monkeypatch.setattr(compiler, "cubin", host_cuda.library if emulate else lambda *_, **__: 0)
+        if emulate:
+            monkeypatch.setattr(Stream, "launch", lambda *a, **k: self._checked_launch(*a, **k))
 
     def forget_devices(self):
         device._device.cache_clear()
@@ -187,10 +191,21 @@ class FakeGpu:
                 for work in self.held[graph][1] if self._emulate else ():
                     work()
 
+    def _parameter_widths(self, function):
+        module, name = self._functions[function]
+        width = self.held[module][1][f"parameter_size_{name}"]
+        return list(itertools.takewhile(bool, map(width, range(99))))
+
+    def _checked_launch(self, stream, kernel, grid, block, *arguments, **options):
+        """The driver reads as many bytes as the kernel declares, whatever Python has packed."""
+        widths = self._parameter_widths(kernel.handle)
+        fit = len(widths) == len(arguments) and all(map(_fits, arguments, widths))
+        assert fit, f"{self._functions[kernel.handle][1]} takes parameters of {widths} bytes"
+        _LAUNCH(stream, kernel, grid, block, *arguments, **options)
+
     def _launch(self, function, sizes, parameters):
         module, name = self._functions[function]
-        library = self.held[module][1]
-        widths = itertools.takewhile(bool, map(library[f"parameter_size_{name}"], range(99)))
+        library, widths = self.held[module][1], self._parameter_widths(function)
         cells = ctypes.cast(parameters, ctypes.POINTER(ctypes.c_void_p))
         values = [ctypes.string_at(cells[index], width) for index, width in enumerate(widths)]
         kernel, grid, block = library[f"launch_{name}"], tuple(sizes[:3]), tuple(sizes[3:])
@@ -211,6 +226,14 @@ class FakeGpu:
 
 
 _NAMES = {int(status): status.name.encode() for status in Status}
+
+
+def _fits(argument, width):
+    if isinstance(argument, bytes):
+        return len(argument) == width
+    if isinstance(argument, float):
+        return width == 4
+    return width == 8 or (width == 4 and abs(argument) < 1 << 31)
 
 
 def _error_name(status, name):
