@@ -26,7 +26,7 @@ file(GLOB engine_sources CONFIGURE_DEPENDS
   native/core/*.cpp native/cpu/*.cpp native/dsp/*.cpp native/signal/*.cpp)
 add_library(anr_engine STATIC ${engine_sources})
 target_include_directories(anr_engine PUBLIC native native/include)
-target_link_libraries(anr_engine PUBLIC Threads::Threads)
+target_link_libraries(anr_engine PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # The kernels fuse a product with a sum only where they say so, or tiles could differ in rounding.
 file(GLOB isa_sources CONFIGURE_DEPENDS native/cpu/isa_*.cpp)
@@ -41,7 +41,7 @@ file(GLOB shim_sources CONFIGURE_DEPENDS
   native/bindings/*.cpp native/chain/*.cpp native/effects/*.cpp native/gpu/*.cpp native/live/*.cpp
   native/plugins/load/*.cpp native/serve/*.cpp)
 add_library(anr_shim SHARED ${shim_sources})
-target_link_libraries(anr_shim PRIVATE anr_engine ${CMAKE_DL_LIBS})
+target_link_libraries(anr_shim PRIVATE anr_engine)
 set_target_properties(anr_shim PROPERTIES SUFFIX .so)
 install(TARGETS anr_shim LIBRARY DESTINATION anr/lib)
 
@@ -49,7 +49,7 @@ include(native/export.cmake)
 
 if(ANR_BINDINGS)
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  file(GLOB binding_headers CONFIGURE_DEPENDS native/bindings/*.h)
+  file(GLOB_RECURSE binding_headers CONFIGURE_DEPENDS native/*.h)
   add_custom_command(OUTPUT _ffi.py
     COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/native/bindings/make_ffi.py _ffi.py
     DEPENDS native/bindings/make_ffi.py ${binding_headers})

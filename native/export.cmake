@@ -3,7 +3,7 @@
 add_library(anr_api OBJECT native/api/model.cpp native/api/stream.cpp)
 target_link_libraries(anr_api PUBLIC anr_engine)
 add_library(anr_plugin OBJECT native/plugins/export/installed_model.cpp native/plugins/export/instance.cpp)
-target_link_libraries(anr_plugin PUBLIC anr_engine ${CMAKE_DL_LIBS})
+target_link_libraries(anr_plugin PUBLIC anr_engine)
 
 # Hidden visibility would still export the standard library's templates.
 function(export_only target pattern)

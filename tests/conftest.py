@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import anr
+from anr.export import plugins
 from tests.support import backends, data
 
 settings.register_profile(
@@ -90,3 +91,11 @@ def denoisers():
     yield get
     for denoiser in opened.values():
         denoiser.close()
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """A folder with both plugins and dfn3. Tests must leave it as it is."""
+    folder = tmp_path_factory.mktemp("plugins")
+    plugins.install(plugins.Places.of(folder), None, microphone=False)
+    return folder

@@ -199,6 +199,52 @@ def test_a_stray_call_to_the_operating_system_is_found(source):
     assert not os_specific_uses(parsed({"anr.system.files": source}))
 
 
+# A folder of native/ includes only its own headers and those of the layers below its own.
+NATIVE_LAYERS = [
+    {"bindings"},
+    {"plugins"},
+    {"api", "live", "serve"},
+    {"chain", "effects"},
+    {"signal"},
+    {"cpu", "gpu"},
+    {"dsp"},
+    {"core"},
+]
+
+
+def native_sources():
+    paths = [path for path in ROOT.glob("native/*/**/*") if path.suffix in (".h", ".hpp", ".cpp")]
+    return {path.relative_to(ROOT / "native").as_posix(): path.read_text() for path in paths}
+
+
+def stray_includes(sources):
+    """Those that lead upward, and the operating system's headers outside its one module."""
+    depth = {folder: index for index, layer in enumerate(NATIVE_LAYERS) for folder in layer}
+    found = []
+    for name, text in sources.items():
+        own = name.partition("/")[0]
+        for folder in re.findall(r'#include "([^/"]+)/', text):
+            if folder != own and depth.get(folder, -1) <= depth[own]:
+                found.append(f"{name} includes {folder}")
+        for header in re.findall(r"#include <(.+\.h)>", text):
+            if name != "core/os.cpp" and not re.fullmatch(
+                r"(std\w+|\w+intrin|arm_neon|cpuid)\.h", header
+            ):
+                found.append(f"{name} includes {header}")
+    return found
+
+
+def test_native_includes_run_one_way_and_one_module_calls_the_operating_system():
+    sources = native_sources()
+    assert "core/os.cpp" in sources
+    assert not stray_includes(sources)
+
+
+@pytest.mark.parametrize("header", ['"bindings/base.h"', '"../signal/path.hpp"', "<sys/mman.h>"])
+def test_a_stray_include_is_found(header):
+    assert stray_includes({"core/slots.hpp": f"#include {header}"})
+
+
 def is_underscored(name):
     return name.startswith("_") and not name.endswith("__")
 

@@ -50,7 +50,8 @@ def python_surface(name, thing):
 def command_surface(path, command):
     yield path
     for parameter in command.params:
-        yield from (f"{path} {flag}" for flag in parameter.opts if flag.startswith("-"))
+        flags = [*parameter.opts, *parameter.secondary_opts]
+        yield from (f"{path} {flag}" for flag in flags if flag.startswith("-"))
     for name, inner in getattr(command, "commands", {}).items():
         yield from command_surface(f"{path} {name}", inner)
 

@@ -100,6 +100,7 @@ def command(
     post_filter: options.PostFilter = False,
     link_channels: options.LinkChannels = False,
     keep_quiet_speech: options.KeepQuietSpeech = False,
+    safeguards: options.Safeguards = True,
     plugins: options.Plugins = None,
     chain_file: options.ChainFile = None,
     kind: Format = None,
@@ -119,7 +120,9 @@ def command(
     if "" in (*names, output):  # As a Path it would be the current folder.
         raise UsageError("a file name is empty; for the current folder, write .")
     inputs = [Path(name) for name in names]
-    stream_options = StreamOptions(atten_limit, post_filter, link_channels, keep_quiet_speech)
+    stream_options = StreamOptions(
+        atten_limit, post_filter, link_channels, keep_quiet_speech, safeguards
+    )
     settings = Settings(model, backend, gpu, precision, threads, stream_options)
     hardware = {"backend": backend, "gpu": gpu, "precision": precision, "threads": threads}
     if chain := chain_from(plugins, chain_file, model=model, **hardware):

@@ -30,12 +30,13 @@ def command(
     post_filter: options.PostFilter = False,
     link_channels: options.LinkChannels = False,
     keep_quiet_speech: options.KeepQuietSpeech = False,
+    safeguards: options.Safeguards = True,
     as_json: options.Json = False,
 ) -> None:
     """Score speech before and after denoising: PESQ, STOI and SI-SDR."""
     from anr.bench import quality  # It needs an extra, and `anr --help` must not.
 
-    settings = StreamOptions(atten_limit, post_filter, link_channels, keep_quiet_speech)
+    settings = StreamOptions(atten_limit, post_filter, link_channels, keep_quiet_speech, safeguards)
     found = pairs.find(clean_dir, noisy_dir)
     clips: list[dict[str, Any]] = []
     with (

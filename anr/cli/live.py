@@ -75,6 +75,7 @@ def command(
     post_filter: options.PostFilter = False,
     link_channels: options.LinkChannels = False,
     keep_quiet_speech: options.KeepQuietSpeech = False,
+    safeguards: options.Safeguards = True,
     plugins: options.Plugins = None,
     chain_file: options.ChainFile = None,
     sample_rate: Rate = None,
@@ -117,6 +118,7 @@ def command(
             post_filter=post_filter,
             link_channels=link_channels,
             keep_quiet_speech=keep_quiet_speech,
+            safeguards=safeguards,
             **({} if chain else denoiser_options),
         )
         opened.enter_context(_closed_in_time(live))

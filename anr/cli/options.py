@@ -56,6 +56,14 @@ KeepQuietSpeech = Annotated[
         "The output keeps the input's level.",
     ),
 ]
+Safeguards = Annotated[
+    bool,
+    Option(
+        "--safeguards/--no-safeguards",
+        help="Protect the model from input that it fails on, such as resampled telephone audio "
+        "or a DC offset. Without them, the result is always the published model's.",
+    ),
+]
 Plugins = Annotated[
     list[str] | None,
     Option(

@@ -39,6 +39,7 @@ def denoise_file(
     post_filter: bool | float = False,
     link_channels: bool = False,
     keep_quiet_speech: bool = False,
+    safeguards: bool = True,
     chain: "Chain | None" = None,
     subtype: str | None = None,
     overwrite: bool = False,
@@ -55,7 +56,9 @@ def denoise_file(
         overwrite: Replace an existing output, which may be the input. An input that anr has
             denoised before is then left as it is, with a warning.
     """
-    options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
+    options = StreamOptions(
+        atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+    )
     settings = Settings(model_name(model), backend, gpu, precision, threads, options)
     if chain is not None:
         from anr.host.chain import Chain

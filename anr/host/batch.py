@@ -1,13 +1,13 @@
-"""Denoises whole clips in memory: together in the batch driver, or one through a stream."""
+"""Denoises whole clips in memory, many at once. native/signal/clip_batch.hpp does the work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import numpy as np
 
 from anr import native
 from anr.backends.slots import Slots
-from anr.host.stream import Stream
+from anr.errors import OutOfMemoryError
 from anr.native import Floats, ffi, lib
 from anr.processing import samples
 from anr.processing.options import StreamOptions
@@ -25,69 +25,55 @@ class Batcher(Resource):
         self._under_way = self._cleanup.enter_context(ExitStack())
 
     def denoise(
-        self, clips: Sequence[Floats], sample_rate: int, options: StreamOptions
+        self,
+        clips: Sequence[Floats],
+        sample_rate: int,
+        options: StreamOptions,
+        totals: Sequence[native.Pointer] | None = None,
+        delayed: bool = False,
     ) -> list[Floats]:
+        """The results are aligned with the clips or, if `delayed`, as late as a stream's output."""
         outputs = [np.empty_like(clip) for clip in clips]
-        lanes = [
-            (native.floats(clip) + channel, native.floats(output) + channel, len(clip), channels)
-            for clip, output in zip(clips, outputs, strict=True)
-            for channels in [samples.channel_count(clip)]
-            for channel in range(channels if len(clip) else 0)
+        described = [
+            (
+                native.floats(clip),
+                native.floats(output),
+                len(clip),
+                samples.channel_count(clip),
+                sums,
+            )
+            for clip, output, sums in zip(
+                clips, outputs, totals or [ffi.NULL] * len(clips), strict=True
+            )
         ]
+        settings = (
+            sample_rate,
+            options.switches,
+            options.dry,
+            options.post_filter_strength,
+            delayed,
+        )
         with self._in_use(), self.slots._in_use(), self._under_way:
             batch = native.created(
-                lib.shim_batch_create(
+                lib.shim_clip_batch_create(
                     self.slots.handle,
-                    ffi.new("shim_lane[]", lanes),
-                    len(lanes),
-                    sample_rate,
-                    options.dry,
-                    options.post_filter_strength,
+                    ffi.new("shim_clip[]", described),
+                    len(clips),
+                    ffi.new("shim_clip_settings *", settings),
                     self._threads,
                 )
             )
-            self._under_way.callback(lib.shim_batch_destroy, batch)
+            self._under_way.callback(lib.shim_clip_batch_destroy, batch)
             # Coming back to Python after each round lets signals through, whose handlers may close.
-            while (status := lib.shim_batch_step(batch)) == lib.SHIM_PENDING and not self.closed:
+            while (
+                status := lib.shim_clip_batch_step(batch)
+            ) == lib.SHIM_PENDING and not self.closed:
                 pass
             self._check_open()
             if status == lib.SHIM_BAD_SAMPLE:
-                _refuse_bad_samples(clips)
+                samples.refuse_bad_clips(clips)
+            if status < 0:
+                raise OutOfMemoryError("not enough memory for a batch of these clips")
             if status != lib.SHIM_OK:
                 raise self.slots.failure()
         return outputs
-
-
-def stream_clips(
-    clips: Sequence[Floats],
-    open_stream: Callable[[int], Stream],
-    least_seconds: Callable[[int], float],
-) -> list[Floats]:
-    """One clip after another, through a stream for each channel count."""
-    _refuse_bad_samples(clips)
-    with ExitStack() as opened:
-        streams = {
-            channels: opened.enter_context(open_stream(channels))
-            for channels in {samples.channel_count(clip) for clip in clips}
-        }
-        return [
-            stream_clip(streams[channels], clip, least_seconds(channels))
-            for clip in clips
-            for channels in [samples.channel_count(clip)]
-        ]
-
-
-def stream_clip(stream: Stream, clip: Floats, least_seconds: float) -> Floats:
-    """The aligned result of a stream that is fed at least that much audio at a time."""
-    step = round(max(least_seconds, 10) * stream.sample_rate)  # Ctrl-C gets in between the steps.
-    output = np.empty((len(clip) + stream.latency, *clip.shape[1:]), np.float32)
-    last = len(clip) // step * step
-    for start in range(0, last, step):
-        output[start : start + step] = stream.process(clip[start : start + step])
-    output[last:] = stream.flush(clip[last:])
-    return output[stream.latency :]
-
-
-def _refuse_bad_samples(clips: Sequence[Floats]) -> None:
-    for index, clip in enumerate(clips):
-        samples.refuse_bad_samples(clip, f" of clip {index}" if len(clips) > 1 else "")

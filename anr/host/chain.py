@@ -1,12 +1,11 @@
 """A chain: effects and plugins around the denoiser."""
 
 import os
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from anr.errors import UsageError
-from anr.host import batch, chain_file
+from anr.host import chain_clips, chain_file
 from anr.host.chain_processor import ChainProcessor, ChainStream, require_denoiser
 from anr.host.denoiser import Denoiser, OpenDenoiser
 from anr.host.settings import DenoiserSettings
@@ -16,8 +15,10 @@ from anr.model.load import ModelName
 from anr.plugins import stage
 from anr.plugins.builtin import DENOISE
 from anr.plugins.kind import StageContext
+from anr.plugins.stage import Stage
 from anr.processing import samples
-from anr.processing.options import StreamOptions
+from anr.processing.hearing import Totals
+from anr.processing.options import StreamOptions, check_sample_rate
 from anr.processing.processor import Format, Processor
 from anr.processing.samples import Samples
 from anr.resource import Parent
@@ -25,7 +26,7 @@ from anr.resource import Parent
 MAX_STAGES = 64
 
 _EFFECT_SECONDS = 0.1
-"""The audio in each call of a chain with no denoiser: little enough to stay in the CPU's cache."""
+"""The audio in each call of stages with no denoiser: little enough to stay in the CPU's cache."""
 
 
 class Chain(Parent):
@@ -86,14 +87,17 @@ class Chain(Parent):
         post_filter: bool | float = False,
         link_channels: bool = False,
         keep_quiet_speech: bool = False,
+        safeguards: bool = True,
     ) -> ChainStream:
         """Open a stream. The arguments are those of `Denoiser.stream`.
 
         An option that is left at its default keeps the value that the `denoise` stage has.
         """
-        options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
+        options = StreamOptions(
+            atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+        )
         audio_format = Format.checked(sample_rate, channels, block_size)
-        return self._stream(audio_format, options, Denoiser._processor)
+        return self._stream(audio_format, options)
 
     def process(self, audio: Samples, sample_rate: int, **stream_options: Any) -> Samples:
         """Run a whole clip. The result has its shape and type, and is aligned with it."""
@@ -119,8 +123,9 @@ class Chain(Parent):
         options: StreamOptions,
         *,
         open_denoiser: OpenDenoiser = Denoiser._processor,
+        stages: Sequence[Stage] = (),
     ) -> ChainProcessor:
-        """`open_denoiser` makes the processor of each `denoise` stage."""
+        """`open_denoiser` opens each `denoise` stage. With `stages`, only those run."""
         self._check_options(options)
         denoiser = self.denoiser
 
@@ -133,7 +138,7 @@ class Chain(Parent):
         )
         parent = denoiser or self
         with parent._in_use():
-            return parent._adopt(ChainProcessor(self._stages, context, options))
+            return parent._adopt(ChainProcessor(stages or self._stages, context, options))
 
     def _identity(self) -> list[object]:
         return [(str(each), each.kind.fingerprint()) for each in self._stages]
@@ -142,27 +147,50 @@ class Chain(Parent):
         require_denoiser(self._stages, DENOISE.changes(StreamOptions(), options))
 
     def _stream(
-        self, audio_format: Format, options: StreamOptions, open_denoiser: OpenDenoiser
+        self,
+        audio_format: Format,
+        options: StreamOptions,
+        open_denoiser: OpenDenoiser = Denoiser._processor,
+        stages: Sequence[Stage] = (),
     ) -> ChainStream:
         parent = self.denoiser or self
         with self._in_use(), parent._in_use():  # Closing either would free the processor.
-            processor = self._processor(audio_format, options, open_denoiser=open_denoiser)
+            processor = self._processor(
+                audio_format, options, open_denoiser=open_denoiser, stages=stages
+            )
             return parent._adopt(ChainStream(processor, self))
 
     def _offline_seconds(self, channels: int) -> float:
         return self.denoiser._offline_seconds(channels) if self.denoiser else _EFFECT_SECONDS
 
-    def _offline_stream(self, sample_rate: int, channels: int, options: StreamOptions) -> Stream:
+    def _offline_stream(
+        self, sample_rate: int, channels: int, options: StreamOptions, totals: Totals | None = None
+    ) -> Stream:
+        for_each_stage = iter([totals])  # Only the first `denoise` stage fills them in.
+
+        def open_denoiser(denoiser: Denoiser, own_format: Format, own: StreamOptions) -> Processor:
+            return denoiser._offline_processor(own_format, own, next(for_each_stage, None))
+
         audio_format = Format.checked(sample_rate, channels, None, self._offline_seconds(channels))
-        return self._stream(audio_format, options, partial(Denoiser._processor, offline=True))
+        return self._stream(audio_format, options, open_denoiser)
 
     def _denoise_clips(
-        self, arrays: Iterable[Samples], sample_rate: int, options: StreamOptions
+        self,
+        arrays: Iterable[Samples],
+        sample_rate: int,
+        options: StreamOptions,
+        totals: Sequence[Totals] | None = None,
     ) -> list[Samples]:
+        def open_stream(stages: Sequence[Stage], channels: int) -> Stream:
+            audio_format = Format.checked(sample_rate, channels, None, _EFFECT_SECONDS)
+            return self._stream(audio_format, StreamOptions(), stages=stages)
+
+        sample_rate = check_sample_rate(sample_rate)
+        self._check_options(options)
         originals = [samples.checked(array) for array in arrays]
-        cleaned = batch.stream_clips(
-            [samples.to_float(array) for array in originals],
-            lambda channels: self._offline_stream(sample_rate, channels, options),
-            self._offline_seconds,
+        clips = list(map(samples.to_float, originals))
+        threads = self._settings.options.threads
+        cleaned = chain_clips.run_clips(
+            self._stages, self.denoiser, open_stream, threads, clips, sample_rate, options, totals
         )
         return [samples.from_float(c, o.dtype) for c, o in zip(cleaned, originals, strict=True)]

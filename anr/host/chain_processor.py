@@ -23,26 +23,22 @@ class _Running:
 
 
 class ChainProcessor(Processor):
-    """Each of `options` that is not at its default overrides that of the `denoise` stages."""
-
     def __init__(
         self, stages: Sequence[Stage], context: StageContext, options: StreamOptions
     ) -> None:
         super().__init__(context.format)
-        overrides = DENOISE.changes(StreamOptions(), options)
         with ExitStack() as opened:
             self._running = []
             for stage in stages:
+                values = stage_values(stage, self.format.sample_rate, options)
                 with at(stage.place):
-                    values = stage.values_at(self.format.sample_rate)
-                    if stage.kind is DENOISE:
-                        values |= self._checked(stage, overrides)
                     processor = opened.enter_context(stage.kind.open(context, values))
                 self._running.append(_Running(stage, processor, values))
             self._cleanup.enter_context(opened.pop_all())
         handles = [running.processor.handle for running in self._running]
         self._attach(lib.shim_chain_create(self.format.to_native(), handles, len(handles)))
         self.realtime_safe = all(running.processor.realtime_safe for running in self._running)
+        self.hearing = next(filter(None, (r.processor.hearing for r in self._running)), None)
         for index, running in enumerate(self._running):
             lib.shim_chain_set_bypass(self.handle, index, bool(running.values[BYPASS.name]))
 
@@ -68,7 +64,7 @@ class ChainProcessor(Processor):
         """From any thread, also while audio runs. If one value is refused, none is set."""
         index = self._index(stage)
         running = self._running[index]
-        changes = self._checked(running.stage, values)
+        changes = _checked(running.stage, self.format.sample_rate, values)
         for name, value in changes.items():
             if running.stage.parameter(name).fixed and value != running.values[name]:
                 raise UsageError(f"{name} cannot change while a stream runs; open another stream")
@@ -92,10 +88,6 @@ class ChainProcessor(Processor):
     def failure(self) -> BaseException:
         return self._running[int(lib.shim_chain_failed_stage(self.handle))].processor.failure()
 
-    def _checked(self, stage: Stage, values: Mapping[str, object]) -> dict[str, float]:
-        found = [(stage.parameter(key, self.format.sample_rate), v) for key, v in values.items()]
-        return {p.name: parameter.checked(p, value) for p, value in found}
-
     def _index(self, stage: int | str) -> int:
         names = [running.stage.kind.name for running in self._running]
         places = [index for index, name in enumerate(names) if stage in (name, index)]
@@ -107,6 +99,18 @@ class ChainProcessor(Processor):
 
 
 _LIVE_OPTIONS = [p.name for p in DENOISE.parameters if not p.fixed]
+
+
+def stage_values(stage: Stage, sample_rate: int, options: StreamOptions) -> dict[str, float]:
+    """Each of `options` that is not at its default overrides that of a `denoise` stage."""
+    overrides = DENOISE.changes(StreamOptions(), options) if stage.kind is DENOISE else {}
+    with at(stage.place):
+        return stage.values_at(sample_rate) | _checked(stage, sample_rate, overrides)
+
+
+def _checked(stage: Stage, sample_rate: int, values: Mapping[str, object]) -> dict[str, float]:
+    found = [(stage.parameter(key, sample_rate), value) for key, value in values.items()]
+    return {p.name: parameter.checked(p, value) for p, value in found}
 
 
 def require_denoiser(stages: Sequence[Stage], options: Mapping[str, object]) -> None:

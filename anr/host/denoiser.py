@@ -1,23 +1,25 @@
 """The denoiser: a model on a back end, and the streams, pools and clips that run on it."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Self
 
+from anr import native
 from anr.backends import select
 from anr.backends.base import Backend
 from anr.backends.slots import Slots, SlotShape
-from anr.errors import AudioError, ModelError
+from anr.errors import AudioError, ModelError, OutOfMemoryError
 from anr.host import batch
 from anr.host.pool import Pool
 from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
 from anr.model import load
-from anr.model.constants import HOP, SAMPLE_RATE
+from anr.model.constants import SAMPLE_RATE
 from anr.model.load import ModelName
-from anr.native import Floats
+from anr.native import Floats, ffi, lib
 from anr.processing import samples
+from anr.processing.hearing import Totals
 from anr.processing.options import (
     MAX_CHANNELS,
     StreamOptions,
@@ -120,6 +122,7 @@ class Denoiser(Parent):
         post_filter: bool | float = False,
         link_channels: bool = False,
         keep_quiet_speech: bool = False,
+        safeguards: bool = True,
     ) -> Stream:
         """Open a stream.
 
@@ -132,8 +135,12 @@ class Denoiser(Parent):
                 several channels it adds 10 ms of latency.
             keep_quiet_speech: Raise quiet input for the model, which harms speech below about
                 -40 dBFS. The output keeps the input's level.
+            safeguards: Protect the model from input that it fails on, such as resampled telephone
+                audio or a DC offset. False gives the published model's result on any input.
         """
-        options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
+        options = StreamOptions(
+            atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+        )
         audio_format = Format.checked(sample_rate, channels, block_size)
         with self._in_use():
             return self._adopt(Stream(self._processor(audio_format, options), options, self))
@@ -154,9 +161,12 @@ class Denoiser(Parent):
         post_filter: bool | float = False,
         link_channels: bool = False,
         keep_quiet_speech: bool = False,
+        safeguards: bool = True,
     ) -> Samples:
         """Denoise a whole clip. The result has its shape and type, and is aligned with it."""
-        options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
+        options = StreamOptions(
+            atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+        )
         return self._denoise_clips([noisy], sample_rate, options)[0]
 
     def denoise_many(
@@ -168,6 +178,7 @@ class Denoiser(Parent):
         post_filter: bool | float = False,
         link_channels: bool = False,
         keep_quiet_speech: bool = False,
+        safeguards: bool = True,
     ) -> list[Samples]:
         """Denoise clips of any lengths and channel counts together, each as `denoise` would."""
         shape: tuple[int, ...] = getattr(arrays, "shape", ())
@@ -176,7 +187,9 @@ class Denoiser(Parent):
         return self._denoise_clips(
             arrays,
             sample_rate,
-            StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech),
+            StreamOptions(
+                atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+            ),
         )
 
     def swap_weights(
@@ -224,49 +237,76 @@ class Denoiser(Parent):
             self._model, self._backend = replacement, backend
             self._backends.close_former()
 
-    def _processor(
-        self, audio_format: Format, options: StreamOptions, *, offline: bool = False
-    ) -> DenoiserProcessor:
-        """A processor that is safe on the audio thread or, if `offline`, fastest on long blocks."""
-        channels = audio_format.channels
+    def _processor(self, audio_format: Format, options: StreamOptions) -> DenoiserProcessor:
+        """A processor that is safe on the audio thread."""
         with self._in_use():
-            shape = self._backend.clip_shape(channels) if offline else SlotShape(channels)
-            return self._adopt(DenoiserProcessor(self._open_slots(shape), audio_format, options))
+            slots = self._open_slots(SlotShape(audio_format.channels))
+            return self._adopt(DenoiserProcessor(slots, audio_format, options))
 
     def _offline_seconds(self, channels: int) -> float:
         """How much audio an offline processor needs in each call to keep its back end busy."""
         shape = self._backend.clip_shape(channels)
-        return shape.depth * shape.banks**2 * HOP / SAMPLE_RATE
+        return shape.depth * shape.banks**2 * self._backend.hop / self._backend.sample_rate
 
-    def _offline_stream(self, sample_rate: int, channels: int, options: StreamOptions) -> Stream:
+    def _offline_stream(
+        self, sample_rate: int, channels: int, options: StreamOptions, totals: Totals | None = None
+    ) -> Stream:
         """A stream for files. Feed it blocks of `_offline_seconds` or more."""
         audio_format = Format.checked(sample_rate, channels, None, self._offline_seconds(channels))
         with self._in_use():
-            processor = self._processor(audio_format, options, offline=True)
+            processor = self._offline_processor(audio_format, options, totals)
             return self._adopt(Stream(processor, options, self))
 
+    def _offline_processor(
+        self, audio_format: Format, options: StreamOptions, totals: Totals | None
+    ) -> DenoiserProcessor:
+        """A processor that is fastest on long blocks."""
+        with self._in_use():
+            slots = self._open_slots(self._backend.clip_shape(audio_format.channels))
+            processor = self._adopt(DenoiserProcessor(slots, audio_format, options))
+        if totals:
+            processor.hearing.add_up(self._borrow(totals, options))
+        return processor
+
+    def _latency(self, sample_rate: int, channels: int, options: StreamOptions) -> int:
+        """That of a stream with no block size."""
+        backend = self._backend
+        latency: int = lib.shim_path_latency(
+            ffi.new("shim_framing *", (backend.sample_rate, backend.hop, backend.delay)),
+            Format.checked(sample_rate, channels, None).to_native(),
+            ffi.new("shim_path_options *", options.switches),
+        )
+        if latency < 0:
+            raise OutOfMemoryError(f"not enough memory for {channels} channels")
+        return latency
+
+    def _borrow(self, totals: Totals, options: StreamOptions) -> native.Pointer:
+        erases = self._model is not None and not options.keep_quiet_speech and options.dry < 1
+        return totals.lend(self._backend.hop / self._backend.sample_rate, erases)
+
     def _denoise_clips(
-        self, arrays: Iterable[Samples], sample_rate: int, options: StreamOptions
+        self,
+        arrays: Iterable[Samples],
+        sample_rate: int,
+        options: StreamOptions,
+        totals: Sequence[Totals] | None = None,
     ) -> list[Samples]:
         sample_rate = check_sample_rate(sample_rate)
         originals = [samples.checked(array) for array in arrays]
-        clips = [samples.to_float(array) for array in originals]
-        if any(options.needs_stream(samples.channel_count(clip)) for clip in clips):
-            cleaned = batch.stream_clips(
-                clips,
-                lambda channels: self._offline_stream(sample_rate, channels, options),
-                self._offline_seconds,
-            )
-        else:
-            cleaned = self._batch_clips(clips, sample_rate, options)
+        cleaned = self._batch(list(map(samples.to_float, originals)), sample_rate, options, totals)
         return [samples.from_float(c, o.dtype) for c, o in zip(cleaned, originals, strict=True)]
 
-    def _batch_clips(
-        self, clips: list[Floats], sample_rate: int, options: StreamOptions
+    def _batch(
+        self,
+        clips: Sequence[Floats],
+        sample_rate: int,
+        options: StreamOptions,
+        totals: Sequence[Totals] | None,
+        delayed: bool = False,
     ) -> list[Floats]:
-        lanes = sum(samples.channel_count(clip) for clip in clips)
-        batcher = self._take_batcher(max(lanes, 1))
-        cleaned = batcher.denoise(clips, sample_rate, options)
+        sums = [self._borrow(each, options) for each in totals or ()]
+        batcher = self._take_batcher(max(sum(map(samples.channel_count, clips)), 1))
+        cleaned = batcher.denoise(clips, sample_rate, options, sums, delayed)
         self._spare_batcher = batcher
         return cleaned
 
@@ -299,13 +339,16 @@ def denoise(
     post_filter: bool | float = False,
     link_channels: bool = False,
     keep_quiet_speech: bool = False,
+    safeguards: bool = True,
 ) -> Samples:
     """Denoise one clip. The result has its shape and type, and is aligned with it.
 
     The options are those of `Denoiser` and `Denoiser.stream`. For many clips keep a `Denoiser`,
     which loads the model once.
     """
-    options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
+    options = StreamOptions(
+        atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+    )
     noisy = samples.checked(noisy)
     seconds = noisy.size / check_sample_rate(sample_rate)
     settings = DenoiserSettings.checked(model, backend, gpu, precision, threads)

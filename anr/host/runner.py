@@ -12,7 +12,9 @@ from anr.backends.slots import Slots, SlotShape
 from anr.host.denoiser import Denoiser, OpenDenoiser
 from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
+from anr.model.constants import HOP, SAMPLE_RATE
 from anr.model.load import Model
+from anr.processing.hearing import Totals
 from anr.processing.options import StreamOptions
 from anr.processing.processor import Format, Processor
 from anr.processing.samples import Samples
@@ -74,6 +76,12 @@ class Runner:
         """The weights that run now, if there are any. For a `Denoiser` this takes no lock."""
         return self.denoiser._model if self.denoiser else None
 
+    @property
+    def framing(self) -> tuple[int, int]:
+        """The denoiser's sample rate and hop. A chain that has none gives the usual ones."""
+        backend = self.denoiser._backend if self.denoiser else None
+        return (backend.sample_rate, backend.hop) if backend else (SAMPLE_RATE, HOP)
+
     def processor(
         self,
         audio_format: Format,
@@ -85,19 +93,31 @@ class Runner:
             return open_denoiser(self.source, audio_format, options)
         return self.source._processor(audio_format, options, open_denoiser=open_denoiser)
 
-    def offline_stream(self, sample_rate: int, channels: int, options: StreamOptions) -> Stream:
-        """A stream for files, which is fastest on blocks of `offline_seconds` or more."""
-        return self.source._offline_stream(sample_rate, channels, options)
+    def offline_stream(
+        self, sample_rate: int, channels: int, options: StreamOptions, totals: Totals | None = None
+    ) -> Stream:
+        """A stream for files, which is fastest on blocks of `offline_seconds` or more.
+
+        The denoiser, or a chain's first one, adds what it hears to `totals`.
+        """
+        return self.source._offline_stream(sample_rate, channels, options, totals)
 
     def offline_seconds(self, channels: int) -> float:
         """How much audio an offline stream needs in each call to keep its back end busy."""
         return self.source._offline_seconds(channels)
 
     def clips(
-        self, clips: Iterable[Samples], sample_rate: int, options: StreamOptions
+        self,
+        clips: Iterable[Samples],
+        sample_rate: int,
+        options: StreamOptions,
+        totals: Sequence[Totals] | None = None,
     ) -> list[Samples]:
-        """What a stream would make of each clip, with its latency removed."""
-        return self.source._denoise_clips(clips, sample_rate, options)
+        """What a stream would make of each clip, with its latency removed.
+
+        `totals` has an entry for each clip.
+        """
+        return self.source._denoise_clips(clips, sample_rate, options, totals)
 
     def open_slots(self, shape: SlotShape) -> Slots:
         """The denoiser's bare slots. They follow its swaps of weights, and close with it."""

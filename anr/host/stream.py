@@ -57,7 +57,7 @@ class Stream(Adjustable):
         self._cleanup.callback(lib.shim_stream_destroy, self._handle)
         self._options = options
         self._owner = owner  # Keeps the denoiser from being collected under its stream.
-        self._format = processor.format
+        self._format, self._hearing = processor.format, processor.hearing
         self._last_dtype: np.dtype[Any] = np.dtype(np.float32)
         self._last_frame_shape: tuple[int, ...] = () if self.channels == 1 else (self.channels,)
 
@@ -73,6 +73,16 @@ class Stream(Adjustable):
     def latency(self) -> int:
         """The number of frames by which the output trails the input."""
         return self._processor.latency
+
+    @property
+    def local_snr_db(self) -> Floats:
+        """`(hops, channels)`: the SNR that the model hears in each hop that the last call finished.
+
+        A chain gives that of its first `denoise` stage, and no hops if it has none.
+        """
+        with self._in_use():
+            hearing = self._hearing
+            return hearing.local_snr_db if hearing else np.empty((0, self.channels), np.float32)
 
     def process(self, block: Samples) -> Samples:
         """Return as many frames as `block` has, in its shape and type, `latency` frames late."""
@@ -96,13 +106,15 @@ class Stream(Adjustable):
             padded = np.zeros((frames + -frames % self._format.block, *block.shape[1:]), np.float32)
             padded[: len(block)] = samples.to_float(block)
             output = self._run(padded)
-            self.reset()
+            lib.shim_processor_reset(self._processor.handle)
         return samples.from_float(output[:frames], block.dtype)
 
     def reset(self) -> None:
         """Forget the audio and keep the settings."""
         with self._in_use():
             lib.shim_processor_reset(self._processor.handle)
+            if self._hearing:
+                self._hearing.keep(0)
 
     def _apply(self, options: StreamOptions) -> None:
         self._check_open()
@@ -110,11 +122,14 @@ class Stream(Adjustable):
         self._options = options
 
     def _run(self, audio: Floats) -> Floats:
-        output = np.empty_like(audio)
+        output, hearing = np.empty_like(audio), self._hearing
+        noted = hearing.start_call(len(audio)) if hearing else 0
         status = lib.shim_stream_process(
             self._handle, native.floats(audio), native.floats(output), len(audio)
         )
         if status == lib.SHIM_BAD_SAMPLE:
+            if hearing:
+                hearing.keep(noted)
             samples.refuse_bad_samples(audio, " of the block")
         if status != lib.SHIM_OK:
             raise self._processor.failure()

@@ -49,6 +49,9 @@ class FilterOptions(ModelOptions, total=False):
     timeout: float
     atten_limit_db: float | None
     post_filter: bool | float
+    link_channels: bool
+    keep_quiet_speech: bool
+    safeguards: bool
 
 
 class VoiceFilter:
@@ -59,6 +62,8 @@ class VoiceFilter:
             `precision` share one, on the CPU unless `backend` says otherwise.
         url: A server to run on instead, with its `token` and `ssl` context.
         timeout: Seconds to wait for the server's answer to each frame.
+
+    The other options are those of `Denoiser.stream`.
     """
 
     def __init__(
@@ -71,6 +76,9 @@ class VoiceFilter:
         timeout: float = 0.1,
         atten_limit_db: float | None = None,
         post_filter: bool | float = False,
+        link_channels: bool = False,
+        keep_quiet_speech: bool = False,
+        safeguards: bool = True,
         **model_options: Unpack[ModelOptions],
     ) -> None:
         if unknown := model_options.keys() - ModelOptions.__annotations__.keys():
@@ -80,7 +88,9 @@ class VoiceFilter:
         if not isinstance(denoiser, Denoiser | None):
             raise UsageError(f"denoiser must be an anr.Denoiser, not {denoiser!r}")
         remote.check_timeout(timeout)
-        self._options = StreamOptions(atten_limit_db, post_filter)
+        self._options = StreamOptions(
+            atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+        )
         self._denoiser, self._model_options = denoiser, model_options
         self._connect = None if url is None else _connector(url, token, ssl, timeout)
         self._timeout = None if url is None else timeout
@@ -126,7 +136,8 @@ class VoiceFilter:
         stream = self._stream
         if stream is None or (stream.sample_rate, stream.channels) != (rate, channels):
             self._close_stream()
-            stream = self._stream = (self._connect or self._load().stream)(rate, channels)
+            open_stream = self._connect or self._load().stream
+            stream = self._stream = open_stream(rate, channels, **self._options.switches)
         return stream
 
     def _denoise(self, audio: bytes, rate: int, channels: int) -> bytes:
@@ -188,7 +199,7 @@ class VoiceFilter:
 
 def _connector(
     url: str, token: str | None, context: ssl.SSLContext | None, timeout: float
-) -> "Callable[[int, int], RemoteStream]":
+) -> "Callable[..., RemoteStream]":
     from anr.serve.client import RemoteStream
 
     patience = max(timeout, _SERVER_PATIENCE_SECONDS)

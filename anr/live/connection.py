@@ -9,7 +9,7 @@ from typing import Any
 
 from anr.errors import DeviceError
 from anr.live import portaudio, pulse
-from anr.live.pipeline import Engine, Pipeline
+from anr.live.pipeline import Callbacks, Pipeline
 from anr.live.route import End, Route
 from anr.native import lib
 from anr.processing.processor import Format
@@ -22,7 +22,7 @@ class Connection:
     """For one thread. Any method but `detach` may block for as long as the sound server does."""
 
     def __init__(self, route: Route, pipeline: Pipeline, wake: Callable[[], None]) -> None:
-        self.engine = Engine(pipeline, route.output_format)
+        self.callbacks = Callbacks(pipeline, route.output_format)
         self._route, self._pipeline, self._wake = route, pipeline, wake
         self._streams: list[Any] = []
         self._watch = ExitStack()
@@ -50,7 +50,7 @@ class Connection:
                 )
             time.sleep(0.05)
         lib.shim_monitor_set_muted(self._pipeline.monitor, False)
-        self.engine.attach()
+        self.callbacks.attach()
 
     @property
     def active(self) -> bool:
@@ -73,7 +73,7 @@ class Connection:
 
     def detach(self) -> None:
         """From any thread. Whatever becomes of the streams, they play silence from now on."""
-        self.engine.close()
+        self.callbacks.close()
 
     def close(self) -> None:
         self.detach()
@@ -82,7 +82,7 @@ class Connection:
             with portaudio.turn:
                 stream.abort()
                 stream.close()
-        self.engine.free()
+        self.callbacks.free()
 
     def _start(self, kind: str, end: End, audio_format: Format) -> None:
         route, sounddevice = self._route, portaudio.load()
@@ -98,7 +98,7 @@ class Connection:
                     dtype="float32",
                     latency=buffer,
                     callback=lib.shim_live_callback,
-                    userdata=self.engine.handle,
+                    userdata=self.callbacks.handle,
                     wrap_callback=None,
                 )
                 self._streams.append(stream)

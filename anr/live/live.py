@@ -66,12 +66,15 @@ class Live(Adjustable):
         post_filter: bool | float = False,
         link_channels: bool = False,
         keep_quiet_speech: bool = False,
+        safeguards: bool = True,
     ) -> None:
         super().__init__()
         options = LiveOptions(
             sample_rate, channels, block_size, buffer_ms, conceal, worker, keep_audio
         )
-        self._options = StreamOptions(atten_limit_db, post_filter, link_channels, keep_quiet_speech)
+        self._options = StreamOptions(
+            atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+        )
         self._bypass = False
         _check_chain(chain, (model, str(backend).lower(), gpu, str(precision).lower(), threads))
         route = find_route(input, output, virtual_mic, options)

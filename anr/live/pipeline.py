@@ -13,13 +13,11 @@ from anr.host.denoiser import Denoiser
 from anr.host.runner import Runner
 from anr.live.guard import GuardedSlots
 from anr.live.settings import LiveOptions
-from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import Floats, ffi, lib
 from anr.processing.options import StreamOptions
 from anr.processing.processor import DenoiserProcessor, Format, Processor
 from anr.resource import Resource
 
-HOP_SECONDS = HOP / SAMPLE_RATE
 KEPT_SECONDS = 30
 """The most audio that waits to be read."""
 
@@ -52,11 +50,13 @@ class Pipeline(Resource):
         monitor = native.created(lib.shim_monitor_create(kept if options.keep_audio else 0))
         self.monitor = ffi.gc(monitor, lib.shim_monitor_destroy)  # It is read after closing too.
 
+        model_rate, hop = Runner(source).framing
+        self.hop_seconds = hop / model_rate
         self.block_seconds = audio_format.block / audio_format.sample_rate
         self.cushion_seconds = 0.0 if duplex else self.block_seconds + options.buffer_ms / 1000
         self.deadline_seconds = self.cushion_seconds or self.block_seconds
         self._allowance = _SHARE_OF_A_CALLBACK * min(
-            self.deadline_seconds, max(self.block_seconds, HOP_SECONDS)
+            self.deadline_seconds, max(self.block_seconds, self.hop_seconds)
         )
         self._peak_seconds = self._try_out()
         self.worker_blocks = 0
@@ -65,10 +65,10 @@ class Pipeline(Resource):
             self.use_worker()
 
     def use_worker(self) -> None:
-        """For the engines that are made from now on."""
+        """For the callbacks that are made from now on."""
         seconds = max(_LEAST_WORKER_SECONDS, min(2 * self._peak_seconds, 0.1))
         self.worker_blocks = math.ceil(round(seconds / self.block_seconds, 6))
-        self._set_budget(HOP_SECONDS)
+        self._set_budget(self.hop_seconds)
 
     def state(self) -> native.Pointer:
         state = ffi.new("shim_monitor_state *")
@@ -100,7 +100,7 @@ class Pipeline(Resource):
 
         That is CPU time, so that a busy moment on the machine does not decide the delay.
         """
-        blocks = max(4, math.ceil(_TRIAL_HOPS * HOP_SECONDS / self.block_seconds))
+        blocks = max(4, math.ceil(_TRIAL_HOPS * self.hop_seconds / self.block_seconds))
         shape = (blocks, self.format.block, self.format.channels)
         times = []
         with ExitStack() as opened:
@@ -124,11 +124,13 @@ class Pipeline(Resource):
 
     def _set_budget(self, seconds: float) -> None:
         for guard in self.guards:
-            guard.set_budget(min(seconds, _SHARE_OF_A_CALLBACK * HOP_SECONDS) / len(self.guards))
+            guard.set_budget(
+                min(seconds, _SHARE_OF_A_CALLBACK * self.hop_seconds) / len(self.guards)
+            )
 
 
-class Engine(Resource):
-    """The callbacks' state for one opening of the devices. native/live/engine.hpp has the rules.
+class Callbacks(Resource):
+    """The state of the devices' callbacks for one opening. native/live/callbacks.hpp has the rules.
 
     Closing it only detaches it. `free` it once no stream can call it any more.
     """

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from anr.live.pipeline import HOP_SECONDS, Pipeline
+from anr.live.pipeline import Pipeline
 
 FLOOR_DB = -120.0
 
@@ -45,13 +45,13 @@ class LiveStats:
 def measure(
     pipeline: Pipeline, state: str, ends: tuple[str, str], latency: int, reconnects: int
 ) -> LiveStats:
-    """`latency` is the engine's, in frames."""
+    """`latency` is that of the callbacks, in frames."""
     counted, guards = pipeline.state(), [guard.state() for guard in pipeline.guards]
     first = pipeline.guards[0] if guards else None
     rate = pipeline.format.sample_rate
-    hops_a_second = round(1 / HOP_SECONDS)
-    hops = counted.frames * hops_a_second // rate
-    late = math.ceil(counted.late_frames * hops_a_second / rate) + sum(g.late_hops for g in guards)
+    hop_frames = round(pipeline.hop_seconds * rate, 6)
+    hops = int(counted.frames / hop_frames)
+    late = math.ceil(counted.late_frames / hop_frames) + sum(g.late_hops for g in guards)
     processing_ms, device_ms = 1000 * latency / rate, 1000 * counted.device_delay_seconds
     reduction = _decibels(counted.aligned_input_power) - _decibels(counted.output_power)
     return LiveStats(
@@ -74,7 +74,7 @@ def measure(
         processing_latency_ms=round(processing_ms, 2),
         device_latency_ms=round(device_ms, 2),
         drift_ppm=round(1e6 * counted.drift, 1),
-        hop_ms=round(1000 * HOP_SECONDS * counted.load, 3),
+        hop_ms=round(1000 * pipeline.hop_seconds * counted.load, 3),
         longest_callback_ms=round(1000 * counted.longest_seconds, 3),
         input_db=round(_decibels(counted.input_power), 1),
         output_db=round(_decibels(counted.output_power), 1),

@@ -121,7 +121,7 @@ class Supervisor:
             self._mic.provide()
         self._connection = Connection(self._route, self._pipeline, self._woken.set)
         self._connection.open()
-        self._latency = self._connection.engine.latency
+        self._latency = self._connection.callbacks.latency
         self._state = "running"
 
     def _disconnect(self) -> None:

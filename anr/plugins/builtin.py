@@ -32,6 +32,9 @@ class Denoise(Kind):
         ),
         Parameter.switch("link_channels", False, "Treat all channels alike", fixed=True),
         Parameter.switch("keep_quiet_speech", False, "Raise quiet input for the model", fixed=True),
+        Parameter.switch(
+            "safeguards", True, "Protect the model from input it fails on", fixed=True
+        ),
     )
 
     def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
@@ -45,6 +48,7 @@ class Denoise(Kind):
             bool(strength) if strength in (0, USUAL_POST_FILTER) else strength,
             bool(values["link_channels"]),
             bool(values["keep_quiet_speech"]),
+            bool(values["safeguards"]),
         )
 
     @staticmethod

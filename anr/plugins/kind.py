@@ -76,8 +76,8 @@ class Copies(Processor):
             self._copies.append(self._cleanup.enter_context(open_copy(first.format.channels)))
         self.realtime_safe = first.realtime_safe
         handles = [copy.handle for copy in self._copies]
-        handle = lib.shim_channel_adapter_create(handles, len(handles), inputs, outputs, channels)
+        handle = lib.shim_channel_mapper_create(handles, len(handles), inputs, outputs, channels)
         self._attach(native.created(handle, PluginError))
 
     def failure(self) -> BaseException:
-        return self._copies[int(lib.shim_channel_adapter_failed_copy(self.handle))].failure()
+        return self._copies[int(lib.shim_channel_mapper_failed_copy(self.handle))].failure()

@@ -16,6 +16,8 @@ MAX_CHANNELS = ASSURED_LANES
 MAX_BLOCK_SIZE = 1 << 20
 
 USUAL_POST_FILTER = 0.02
+SWITCHES = ("link_channels", "keep_quiet_speech", "safeguards")
+"""The stream options that are on or off, and cannot change while a stream runs."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class StreamOptions:
     post_filter: bool | float = False
     link_channels: bool = False
     keep_quiet_speech: bool = False
+    safeguards: bool = True
 
     def __post_init__(self) -> None:
         limit, strength = self.atten_limit_db, self.post_filter
@@ -37,13 +40,14 @@ class StreamOptions:
             raise UsageError(
                 f"post_filter must be True, False or a strength from 0 to 1, not {strength!r}"
             )
-        for name in ("link_channels", "keep_quiet_speech"):
+        for name in SWITCHES:
             if not isinstance(switch := getattr(self, name), bool | np.bool_):
                 raise UsageError(f"{name} must be True or False, not {switch!r}")
 
-    def needs_stream(self, channels: int) -> bool:
-        """Whether they ask for more than bare slots do with each of that many channels."""
-        return self.keep_quiet_speech or (self.link_channels and channels > 1)
+    @property
+    def switches(self) -> dict[str, bool]:
+        """These are also the fields of `shim_path_options`."""
+        return {name: bool(getattr(self, name)) for name in SWITCHES}
 
     @property
     def dry(self) -> float:

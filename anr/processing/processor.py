@@ -6,6 +6,7 @@ from anr import native
 from anr.backends.slots import Slots
 from anr.errors import Error
 from anr.native import ffi, lib
+from anr.processing.hearing import Hearing
 from anr.processing.options import (
     MAX_BLOCK_SIZE,
     MAX_CHANNELS,
@@ -48,6 +49,8 @@ class Processor(Resource):
     latency: int
     realtime_safe = True
     """False if it may allocate or block, as Python does, which keeps it off the audio thread."""
+    hearing: Hearing | None = None
+    """That of the denoiser, if this processor is or holds one."""
 
     def __init__(self, audio_format: Format) -> None:
         super().__init__()
@@ -74,13 +77,22 @@ class Processor(Resource):
 class DenoiserProcessor(Processor):
     """The denoiser in any format. It owns `slots`, which have a slot for each channel."""
 
+    hearing: Hearing
+
     def __init__(self, slots: Slots, audio_format: Format, options: StreamOptions) -> None:
         super().__init__(audio_format)
         self.slots = self._cleanup.enter_context(slots)
         self.realtime_safe = slots.realtime_safe
-        switches = (bool(options.link_channels), bool(options.keep_quiet_speech))
-        features = ffi.new("shim_denoiser_features *", switches)
-        self._attach(lib.shim_denoiser_create(slots.handle, audio_format.to_native(), features))
+        hearing = self.hearing = Hearing(
+            audio_format.channels, slots.sample_rate / slots.hop / audio_format.sample_rate
+        )
+        self._cleanup.callback(hearing.keep, 0)  # This keeps it alive for as long as the handle.
+        switches = ffi.new("shim_path_options *", options.switches)
+        self._attach(
+            lib.shim_denoiser_create(
+                slots.handle, audio_format.to_native(), switches, hearing.native
+            )
+        )
         self.apply(options)
 
     def apply(self, options: StreamOptions) -> None:

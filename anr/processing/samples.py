@@ -1,5 +1,6 @@
 """Converts users' arrays to the float32 that the shim takes, and back."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,3 +87,8 @@ def refuse_bad_samples(audio: Floats, place: str = "", first_frame: int = 0) -> 
             f"the sample at {where}{place} is {audio.flat[index]:g}; samples must be finite and "
             f"within ±{lib.SHIM_MAX_SAMPLE:,} (full scale is ±1)"
         )
+
+
+def refuse_bad_clips(clips: Sequence[Floats]) -> None:
+    for index, clip in enumerate(clips):
+        refuse_bad_samples(clip, f" of clip {index}" if len(clips) > 1 else "")

@@ -11,6 +11,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 from anr.errors import Error, UsageError
@@ -47,6 +48,8 @@ class _Client(ABC):
         token: The server's token.
         ssl: For a `wss://` server whose certificate the system does not trust.
         timeout: Seconds to wait for the connection, and for each answer.
+
+    The other options are those of `Denoiser.stream`.
     """
 
     def __init__(
@@ -58,6 +61,9 @@ class _Client(ABC):
         *,
         atten_limit_db: float | None = None,
         post_filter: bool | float = False,
+        link_channels: bool = False,
+        keep_quiet_speech: bool = False,
+        safeguards: bool = True,
         format: str = "f32le",
         token: str | None = None,
         ssl: ssl.SSLContext | None = None,
@@ -67,7 +73,10 @@ class _Client(ABC):
         wire = WireFormat.checked(sample_rate, channels, format, block_size)
         server = remote.checked_address(url, token, ssl)
         remote.check_timeout(timeout)
-        self._talk = Conversation(server, wire, StreamOptions(atten_limit_db, post_filter), token)
+        options = StreamOptions(
+            atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
+        )
+        self._talk = Conversation(server, wire, options, token)
         self._timeout = timeout
         self._closed = False
         self._socket_options: dict[str, Any] = {
@@ -106,7 +115,7 @@ class _Client(ABC):
 
     @atten_limit_db.setter
     def atten_limit_db(self, limit: float | None) -> None:
-        self._talk.options = StreamOptions(limit, self.post_filter)
+        self._talk.options = replace(self._talk.options, atten_limit_db=limit)
 
     @property
     def post_filter(self) -> bool | float:
@@ -115,7 +124,7 @@ class _Client(ABC):
 
     @post_filter.setter
     def post_filter(self, strength: bool | float) -> None:
-        self._talk.options = StreamOptions(self.atten_limit_db, strength)
+        self._talk.options = replace(self._talk.options, post_filter=strength)
 
     @abstractmethod
     def _set_up(self) -> None: ...

@@ -22,7 +22,7 @@ from anr.processing.options import StreamOptions
 from anr.processing.processor import Format
 from anr.serve import protocol
 from anr.serve.link import Tasks
-from anr.serve.switchboard import Switchboard
+from anr.serve.scheduler import Scheduler
 from anr.serve.tally import TURNAROUND_BOUNDS
 
 CLOSING_SECONDS = 5.0
@@ -79,17 +79,17 @@ class Connection:
     _transport: asyncio.Transport
 
     def __init__(
-        self, board: Switchboard, wire: protocol.WireFormat, options: StreamOptions
+        self, scheduler: Scheduler, wire: protocol.WireFormat, options: StreamOptions
     ) -> None:
         self.wire = wire
-        self.socket = _Socket(board.limits.max_message_bytes)
+        self.socket = _Socket(scheduler.limits.max_message_bytes)
         self.lanes: list[int] = []
-        self._board = board
+        self._scheduler = scheduler
         self._options = options
         self._frame_bytes = wire.frame_bytes
         self._block_bytes = wire.frame_bytes * wire.block_size
         self._bytes_a_second = wire.frame_bytes * wire.rate
-        self._max_queued_bytes = board.limits.max_queued_seconds * self._bytes_a_second
+        self._max_queued_bytes = scheduler.limits.max_queued_seconds * self._bytes_a_second
         self._least_charge = self._bytes_a_second // 1000  # So empty messages fill the queue too.
 
         self._call: native.Pointer = None
@@ -135,7 +135,7 @@ class Connection:
     def refuse(self, reason: str, code: int, message: str) -> None:
         """End the call now. `reason` is the label under which that is counted."""
         if self._goodbye is None:
-            self._board.tally.refuse(reason)
+            self._scheduler.tally.refuse(reason)
             self._end(code, message)
 
     def leave(self) -> None:
@@ -145,7 +145,7 @@ class Connection:
             self._end(WSCloseCode.GOING_AWAY, "the server is shutting down")
 
     def end_if_idle(self) -> None:
-        limit = self._board.limits.idle_timeout_seconds
+        limit = self._scheduler.limits.idle_timeout_seconds
         if not self._queue and monotonic() - self._active_at > limit:
             self.refuse(
                 "idle", WSCloseCode.POLICY_VIOLATION, f"idle: no message came for {limit:g} s"
@@ -161,7 +161,7 @@ class Connection:
         try:
             if not isinstance(message, tuple):
                 await self.socket.send_frame(self._audio, _BINARY)  # type: ignore[arg-type]
-                tally = self._board.tally
+                tally = self._scheduler.tally
                 tally.audio_seconds += len(message) / self._bytes_a_second
                 tally.turnaround_seconds += now - came_at
                 tally.turnarounds[bisect_left(TURNAROUND_BOUNDS, now - came_at)] += 1
@@ -172,7 +172,7 @@ class Connection:
         if self._queue:
             self._start()
         else:
-            self._board.busy.discard(self)
+            self._scheduler.busy.discard(self)
             if self._leaving:
                 self.leave()
 
@@ -210,7 +210,7 @@ class Connection:
             await asyncio.sleep(_PING_SECONDS)
         elif kind is WSMsgType.ERROR:
             too_big = getattr(data, "code", None) == WSCloseCode.MESSAGE_TOO_BIG
-            self._board.tally.refuse("message_size" if too_big else "bad_message")
+            self._scheduler.tally.refuse("message_size" if too_big else "bad_message")
             self._let_go()
             await asyncio.sleep(_LINGER_SECONDS)
         return kind in (WSMsgType.TEXT, WSMsgType.PING, WSMsgType.PONG)
@@ -231,7 +231,7 @@ class Connection:
         if self._has_room():
             self._queue.append((message, charge, now))
             if len(self._queue) == 1:
-                self._board.busy.add(self)
+                self._scheduler.busy.add(self)
                 self._start()
 
     def _has_room(self) -> bool:
@@ -241,7 +241,7 @@ class Connection:
         self.refuse(
             "queue",
             WSCloseCode.POLICY_VIOLATION,
-            f"over the limit of {self._board.limits.max_queued_seconds:g} s of queued audio; "
+            f"over the limit of {self._scheduler.limits.max_queued_seconds:g} s of queued audio; "
             "send more slowly, and read the answers",
         )
         return False
@@ -256,7 +256,7 @@ class Connection:
         )
         self._done = status == _OK
         if self._done:
-            self._board.wake.set()
+            self._scheduler.wake.set()
         elif status != _PENDING:
             self._refuse_message(f"samples must be finite and within {lib.SHIM_MAX_SAMPLE} of zero")
 
@@ -272,12 +272,13 @@ class Connection:
         lib.shim_call_set(self._call, options.dry, options.post_filter_strength)
 
     def _create_call(self) -> native.Pointer:
-        wire, board = self.wire, self._board
+        wire, scheduler = self.wire, self._scheduler
         piece = protocol.lane_frames(wire.rate) // wire.block_size * wire.block_size
         audio_format = Format(wire.rate, wire.channels, wire.block_size, piece).to_native()
+        switches = ffi.new("shim_path_options *", self._options.switches)
         call = native.created(
             lib.shim_call_create(
-                board.exchange.handle, self.lanes, audio_format, wire.encoding.code, board.delay
+                scheduler.exchange.handle, self.lanes, audio_format, wire.encoding.code, switches
             )
         )
         self._latency: int = lib.shim_call_latency(call)
@@ -289,7 +290,7 @@ class Connection:
             "type": "ready",
             "latency": self._latency,
             **asdict(self.wire),
-            **asdict(self._board.limits),
+            **asdict(self._scheduler.limits),
         }
 
     def _refuse_message(self, message: str) -> None:
@@ -306,7 +307,7 @@ class Connection:
     def _let_go(self) -> None:
         self._call = None
         self._queue.clear()
-        self._board.busy.discard(self)
+        self._scheduler.busy.discard(self)
         if self._release:
             self._release()
             self._release = None

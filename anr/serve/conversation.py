@@ -1,7 +1,7 @@
 """A client's side of the protocol with no I/O: what to send for each call, and what comes of it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 from urllib.parse import urlencode
 
@@ -31,9 +31,12 @@ class Conversation:
         self, server: str, wire: protocol.WireFormat, options: StreamOptions, token: str | None
     ) -> None:
         self.server, self.wire, self.options = server, wire, options
-        self.url = f"{self.server}{protocol.PATH}?{urlencode(asdict(wire))}"
+        # A switch is named only if it is set, since an older server refuses what it does not know.
+        usual = StreamOptions().switches
+        switches = {k: str(on).lower() for k, on in options.switches.items() if on != usual[k]}
+        self.url = f"{self.server}{protocol.PATH}?{urlencode(asdict(wire) | switches)}"
         self.headers = {} if token is None else {"Authorization": f"Bearer {token}"}
-        self._sent_options = StreamOptions()
+        self._sent_options = replace(options, atten_limit_db=None, post_filter=False)
         self._latency = self._message_bytes = 0
         self._empty: Samples = np.empty(0 if wire.channels == 1 else (0, wire.channels), np.float32)
 

@@ -66,8 +66,8 @@ class Metrics(Collector):
             CounterMetricFamily("anr_pool_hops", "10 ms hops denoised.", labels=label),
             CounterMetricFamily("anr_pool_step_seconds", "Time spent on batches.", labels=label),
         ]
-        for engine in self._placement.engines:
-            values = (not engine.failed, len(engine.slots), *engine.totals())
+        for runner in self._placement.runners:
+            values = (not runner.failed, len(runner.slots), *runner.totals())
             for family, value in zip(families, values, strict=True):
-                family.add_metric([engine.pool.name], value)
+                family.add_metric([runner.pool.name], value)
         return [*families]

@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from anr.errors import UsageError
-from anr.model.constants import HOP, SAMPLE_RATE
 from anr.native import lib
-from anr.processing.options import StreamOptions, whole_number
+from anr.processing.options import SWITCHES, StreamOptions, whole_number
 
 PATH = "/v1/stream"
 DEFAULT_PORT = 8765
@@ -17,6 +16,8 @@ MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_CHANNELS = 8
 MAX_TEXT_LENGTH = 1024
 SETTINGS = ("atten_limit_db", "post_filter")
+"""The stream options that a `set` message can change."""
+OPTIONS = (*SETTINGS, *SWITCHES)
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,16 @@ class WireFormat:
 
 def lane_frames(rate: int) -> int:
     """The most frames that go to a pool at once."""
-    return int(rate * (lib.SHIM_LANE_HOPS - 1) * HOP // SAMPLE_RATE)
+    return int(rate * lib.SHIM_LANE_MS // 1000)
 
 
 def parse_query(query: Iterable[tuple[str, str]]) -> tuple[WireFormat, StreamOptions]:
-    wire = asdict(WireFormat(SAMPLE_RATE, 1, "s16le", 1))
+    wire = {"rate": None, "channels": 1, "format": "s16le", "block_size": 1}
     given: dict[str, Any] = {}
     for name, text in query:
-        if name not in (*wire, *SETTINGS, "token"):
+        if name not in (*wire, *OPTIONS, "token"):
             raise UsageError(
-                f"unknown parameter {name!r}; there are {', '.join((*wire, *SETTINGS))}"
+                f"unknown parameter {name!r}; there are {', '.join((*wire, *OPTIONS))}"
             )
         if name in given:
             raise UsageError(f"{name} is given twice")
@@ -86,7 +87,7 @@ def parse_query(query: Iterable[tuple[str, str]]) -> tuple[WireFormat, StreamOpt
         raise UsageError(f"the sample rate is missing; ask for {PATH}?rate=16000, for example")
     return (
         WireFormat.checked(**{name: given.get(name, usual) for name, usual in wire.items()}),
-        StreamOptions(**{name: given[name] for name in SETTINGS if name in given}),
+        StreamOptions(**{name: given[name] for name in OPTIONS if name in given}),
     )
 
 
@@ -101,6 +102,8 @@ def parse_command(text: str, options: StreamOptions) -> tuple[str, StreamOptions
     kind = str(fields.pop("type", None)).lower()
     if kind not in ("set", "flush", "reset"):
         raise UsageError('the "type" of a text message must be "set", "flush" or "reset"')
+    if kind == "set" and (fixed := fields.keys() & SWITCHES):
+        raise UsageError(f"{min(fixed)} cannot change while a stream runs; give it in the query")
     if unknown := fields.keys() - (SETTINGS if kind == "set" else ()):
         raise UsageError(f"a {kind} message has no field {min(unknown)!r}")
     return kind, replace(options, **fields)

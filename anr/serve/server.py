@@ -16,7 +16,7 @@ from anr.serve.devices import DevicePool
 from anr.serve.exchange import Exchange
 from anr.serve.listener import allow_many_sockets
 from anr.serve.metrics import Metrics
-from anr.serve.placement import Engine, Placement
+from anr.serve.placement import Placement, PoolRunner
 from anr.serve.settings import Access, Limits
 from anr.serve.tally import Tally
 from anr.serve.worker_process import WorkerProcess
@@ -46,14 +46,18 @@ class Server:
         self._listener = listener
         self._drain_seconds = drain_seconds
         self._worker_count = workers
-        self._exchange = Exchange.create(workers + len(pools), max_streams)
-        engines = [Engine(pool, self._exchange, bell) for bell, pool in enumerate(pools, workers)]
-        self._placement = Placement(engines, self._exchange, max_streams)
+        slots = pools[0].slots
+        framing = (slots.sample_rate, slots.hop, slots.delay)
+        self._exchange = Exchange.create(workers + len(pools), max_streams, framing)
+        runners = [
+            PoolRunner(pool, self._exchange, wakeup) for wakeup, pool in enumerate(pools, workers)
+        ]
+        self._placement = Placement(runners, self._exchange, max_streams)
         self._metrics = Metrics(self._placement)
         self._worker_settings = {
             "access": asdict(access),
             "limits": asdict(limits),
-            "delay": pools[0].slots.delay,
+            "framing": framing,
         }
         self._workers: deque[WorkerProcess] = deque()
         self._on_ready: Callable[[], None] | None = None
@@ -82,12 +86,12 @@ class Server:
         with ExitStack() as cleanup:
             cleanup.enter_context(self._listener)
             cleanup.enter_context(self._exchange)
-            for engine in self._placement.engines:
-                engine.start(lambda *failure: loop.call_soon_threadsafe(self._take_out, *failure))
-                cleanup.callback(_shut_down, engine)
+            for runner in self._placement.runners:
+                runner.start(lambda *failure: loop.call_soon_threadsafe(self._take_out, *failure))
+                cleanup.callback(_shut_down, runner)
             async with asyncio.TaskGroup() as tasks:
-                for bell in range(self._worker_count):
-                    tasks.create_task(self._keep_worker(bell))
+                for wakeup in range(self._worker_count):
+                    tasks.create_task(self._keep_worker(wakeup))
                 accepting = tasks.create_task(self._accept())
                 await self._stop.wait()
                 await self._end_calls()
@@ -142,9 +146,9 @@ class Server:
         by_load = sorted(self._workers, key=lambda worker: len(worker.lanes))
         return any(worker.hand_over(connection) for worker in by_load)
 
-    async def _keep_worker(self, bell: int) -> None:
+    async def _keep_worker(self, wakeup: int) -> None:
         while not self._stop.is_set():
-            worker = WorkerProcess(bell, self._exchange, self._worker_settings)
+            worker = WorkerProcess(wakeup, self._exchange, self._worker_settings)
             started = asyncio.Event()
             self._workers.append(worker)
             await worker.serve(
@@ -179,7 +183,7 @@ class Server:
     def _open(self, worker: WorkerProcess, channels: int) -> dict[str, object]:
         if self._metrics.draining:
             return {"reason": "draining", "message": "the server is shutting down"}
-        lanes = self._placement.open(channels, worker.bell)
+        lanes = self._placement.open(channels, worker.wakeup)
         if lanes is None:
             limit = self._placement.capacity
             return {"reason": "full", "message": f"the server is at its limit of {limit} streams"}
@@ -191,8 +195,8 @@ class Server:
         worker.lanes.difference_update(lanes)
         self._placement.release(lanes)
 
-    def _take_out(self, engine: Engine, reason: str) -> None:
-        stranded = set(self._placement.take_out(engine, reason))
+    def _take_out(self, runner: PoolRunner, reason: str) -> None:
+        stranded = set(self._placement.take_out(runner, reason))
         for worker in self._workers:
             if lanes := worker.lanes & stranded:
                 worker.link.tell("evict", list(lanes))
@@ -200,7 +204,7 @@ class Server:
             self._abort(BackendError(f"the last pool has failed: {reason}"))
 
     def _health(self) -> dict[str, object]:
-        degraded = any(engine.failed for engine in self._placement.engines)
+        degraded = any(runner.failed for runner in self._placement.runners)
         return {
             "status": "draining" if self._metrics.draining else "degraded" if degraded else "ok",
             "streams": self._placement.streams,
@@ -221,7 +225,7 @@ async def _ask(worker: WorkerProcess, name: str) -> object:
     return None
 
 
-def _shut_down(engine: Engine) -> None:
-    engine.stop()
-    if not engine.failed:
-        engine.pool.close()
+def _shut_down(runner: PoolRunner) -> None:
+    runner.stop()
+    if not runner.failed:
+        runner.pool.close()

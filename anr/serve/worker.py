@@ -21,13 +21,13 @@ from anr.serve.connection import Connection
 from anr.serve.exchange import Exchange
 from anr.serve.fair_reader import FairReader
 from anr.serve.link import Link, Tasks
+from anr.serve.scheduler import Scheduler
 from anr.serve.settings import Access, Limits
-from anr.serve.switchboard import Switchboard
 from anr.serve.tally import Tally
 
 REQUEST_SECONDS = 10.0
 """A connection that is no stream by then is dropped."""
-MAX_STRANGERS = 1024
+MAX_PENDING = 1024
 """Beyond this many such connections, the oldest is."""
 _SEND_BUFFER_BYTES = 1 << 16
 """Left to itself, the kernel would hide minutes of unread answers from the limit on the queue."""
@@ -35,11 +35,18 @@ _METRICS_TYPE = "text/plain; version=0.0.4"
 
 
 class Worker:
-    def __init__(self, link: Link, door: socket.socket, access: Access, board: Switchboard) -> None:
-        self._link, self._door, self._access, self._board = link, door, access, board
+    def __init__(
+        self, link: Link, handover: socket.socket, access: Access, scheduler: Scheduler
+    ) -> None:
+        self._link, self._handover, self._access, self._scheduler = (
+            link,
+            handover,
+            access,
+            scheduler,
+        )
         self._tls = access.tls_context()
         self._tasks = Tasks()
-        self._strangers: dict[web.RequestHandler, asyncio.TimerHandle] = {}
+        self._pending: dict[web.RequestHandler, asyncio.TimerHandle] = {}
         self._connections: set[Connection] = set()
         self._http = web.Server(self._respond, access_log=None)
 
@@ -47,11 +54,11 @@ class Worker:
         """Until the link closes. If a vital task fails, so does the process, and it is replaced."""
         async with asyncio.TaskGroup() as group:
             vital = [
-                group.create_task(self._board.run()),
+                group.create_task(self._scheduler.run()),
                 group.create_task(self._end_idle_calls()),
             ]
-            self._door.setblocking(False)
-            asyncio.get_running_loop().add_reader(self._door, self._open_door)
+            self._handover.setblocking(False)
+            asyncio.get_running_loop().add_reader(self._handover, self._take_connection)
             self._link.tell("ready")
             await self._link.serve(
                 {"take_tally": self._take_tally, "evict": self._evict, "leave": self._leave}
@@ -60,7 +67,7 @@ class Worker:
                 task.cancel()
 
     def _take_tally(self) -> dict[str, object]:
-        tally, self._board.tally = self._board.tally, Tally()
+        tally, self._scheduler.tally = self._scheduler.tally, Tally()
         return asdict(tally)
 
     def _evict(self, lanes: list[int]) -> None:
@@ -81,14 +88,14 @@ class Worker:
 
     async def _end_idle_calls(self) -> None:
         while True:
-            await asyncio.sleep(min(1.0, self._board.limits.idle_timeout_seconds / 4))
+            await asyncio.sleep(min(1.0, self._scheduler.limits.idle_timeout_seconds / 4))
             for connection in self._connections:
                 connection.end_if_idle()
 
-    def _open_door(self) -> None:
-        message, descriptors, _, _ = socket.recv_fds(self._door, 1, 1)
+    def _take_connection(self) -> None:
+        message, descriptors, _, _ = socket.recv_fds(self._handover, 1, 1)
         if not message:
-            asyncio.get_running_loop().remove_reader(self._door)
+            asyncio.get_running_loop().remove_reader(self._handover)
         for descriptor in descriptors:
             self._tasks.start(self._admit(socket.socket(fileno=descriptor)))
 
@@ -102,16 +109,16 @@ class Worker:
             accepted.close()
 
     def _greet(self) -> FairReader:
-        if len(self._strangers) >= MAX_STRANGERS:
-            self._drop(next(iter(self._strangers)))
+        if len(self._pending) >= MAX_PENDING:
+            self._drop(next(iter(self._pending)))
         handler = self._http()
-        self._strangers[handler] = asyncio.get_running_loop().call_later(
+        self._pending[handler] = asyncio.get_running_loop().call_later(
             REQUEST_SECONDS, self._drop, handler
         )
         return FairReader(handler)
 
     def _drop(self, handler: web.RequestHandler) -> None:
-        self._strangers.pop(handler).cancel()
+        self._pending.pop(handler).cancel()
         if handler.transport:
             handler.transport.abort()
 
@@ -153,7 +160,7 @@ class Worker:
                 "this page's origin is not allowed; the server lists those with --allow-origin",
             )
         try:
-            connection = Connection(self._board, *protocol.parse_query(request.query.items()))
+            connection = Connection(self._scheduler, *protocol.parse_query(request.query.items()))
         except UsageError as error:
             return self._refuse("bad_request", HTTPStatus.BAD_REQUEST, str(error))
         if not connection.socket.can_prepare(request):
@@ -163,7 +170,7 @@ class Worker:
             return self._refuse(
                 granted["reason"], HTTPStatus.SERVICE_UNAVAILABLE, granted["message"]
             )
-        if timer := self._strangers.pop(request.protocol, None):
+        if timer := self._pending.pop(request.protocol, None):
             timer.cancel()
         self._connections.add(connection)
         try:
@@ -174,7 +181,7 @@ class Worker:
         return connection.socket
 
     def _refuse(self, reason: str, status: HTTPStatus, message: str) -> web.Response:
-        self._board.tally.refuse(reason)
+        self._scheduler.tally.refuse(reason)
         return _plain(status, message)
 
 
@@ -206,14 +213,18 @@ def main() -> None:
 
 
 async def _work(
-    descriptors: list[int], bell: int, delay: int, access: dict[str, Any], limits: dict[str, Any]
+    descriptors: list[int],
+    wakeup: int,
+    framing: list[int],
+    access: dict[str, Any],
+    limits: dict[str, Any],
 ) -> None:
-    link, door, *shared = descriptors
+    link, handover, *shared = descriptors
     worker = Worker(
         await Link.over(socket.socket(fileno=link)),
-        socket.socket(fileno=door),
+        socket.socket(fileno=handover),
         Access(**access),
-        Switchboard(Exchange(shared), bell, delay, Limits(**limits)),
+        Scheduler(Exchange(shared, framing), wakeup, Limits(**limits)),
     )
     gc.freeze()
     await worker.run()

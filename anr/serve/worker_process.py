@@ -18,19 +18,19 @@ _PROGRAM = "from anr.serve.worker import main; main()"
 
 
 class WorkerProcess:
-    """It has a link for calls, and a door through which it is handed connections."""
+    """It has a link for calls, and a socket over which connections are handed to it."""
 
     link: Link
 
-    def __init__(self, bell: int, exchange: Exchange, settings: Mapping[str, object]) -> None:
-        self.bell = bell
+    def __init__(self, wakeup: int, exchange: Exchange, settings: Mapping[str, object]) -> None:
+        self.wakeup = wakeup
         self.ready = False
         self.lanes: set[int] = set()
         self._link_socket, far_link = socket.socketpair()
-        self._door, far_door = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._door.setblocking(False)
-        with far_link, far_door:
-            inherited = [far_link.fileno(), far_door.fileno(), *exchange.descriptors]
+        self._handover, far_handover = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._handover.setblocking(False)
+        with far_link, far_handover:
+            inherited = [far_link.fileno(), far_handover.fileno(), *exchange.descriptors]
             self._process = subprocess.Popen(
                 python_command(_PROGRAM),
                 stdin=subprocess.PIPE,
@@ -40,7 +40,9 @@ class WorkerProcess:
             )
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin as stdin:
-            stdin.write(json.dumps({"descriptors": inherited, "bell": bell, **settings}).encode())
+            stdin.write(
+                json.dumps({"descriptors": inherited, "wakeup": wakeup, **settings}).encode()
+            )
 
     async def serve(self, handlers: Mapping[str, Callable[..., Any]]) -> None:
         """Until the link closes. By then the process is gone."""
@@ -49,12 +51,14 @@ class WorkerProcess:
             await self.link.serve(handlers)
         finally:
             self.ready = False
-            self._door.close()
+            self._handover.close()
             await asyncio.to_thread(self._reap)
 
     def hand_over(self, connection: socket.socket) -> bool:
         with suppress(OSError):
-            return self.ready and bool(socket.send_fds(self._door, [b"."], [connection.fileno()]))
+            return self.ready and bool(
+                socket.send_fds(self._handover, [b"."], [connection.fileno()])
+            )
         return False
 
     def dismiss(self) -> None:

@@ -1,21 +1,15 @@
 // The headers in this folder declare what Python calls. They are internal, hold plain C
-// declarations only, and are turned into anr/_ffi.py at build time.
+// declarations only, and are turned into anr/_ffi.py at build time, together with the headers of
+// plain data that they include from the other folders.
 //
 // A function that returns a handle gives NULL on failure, and shim_last_error() says why.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/types.h"
+
 #define SHIM_API extern "C" __attribute__((visibility("default")))
-
-typedef enum {
-  SHIM_OK = 0,
-  SHIM_PENDING = 1,    // The work has not ended yet.
-  SHIM_FAILED = 2,     // A device, a plugin or Python code failed.
-  SHIM_BAD_SAMPLE = 3  // The input held NaN, an infinity or a value beyond SHIM_MAX_SAMPLE.
-} shim_status;
-
-enum { SHIM_MAX_SAMPLE = 1000000 };
 
 // Why the calling thread's last fallible call failed. Valid until its next one.
 SHIM_API const char* shim_last_error(void);

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <thread>
 
-#include "bindings/guard.hpp"
+#include "core/guard.hpp"
 #include "core/slots.hpp"
 
 namespace {

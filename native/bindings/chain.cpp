@@ -1,8 +1,8 @@
 #include "bindings/chain.h"
 
-#include "bindings/guard.hpp"
 #include "chain/chain.hpp"
-#include "chain/channel_adapter.hpp"
+#include "chain/channel_mapper.hpp"
+#include "core/guard.hpp"
 
 shim_processor* shim_chain_create(const shim_format* format, shim_processor** stages,
                                   int32_t count) {
@@ -21,13 +21,13 @@ int32_t shim_chain_failed_stage(const shim_processor* chain) {
   return static_cast<const anr::Chain*>(chain)->failed_stage();
 }
 
-shim_processor* shim_channel_adapter_create(shim_processor** copies, int32_t count, int32_t inputs,
-                                            int32_t outputs, int32_t channels) {
+shim_processor* shim_channel_mapper_create(shim_processor** copies, int32_t count, int32_t inputs,
+                                           int32_t outputs, int32_t channels) {
   return anr::guard([&] {
-    return new anr::ChannelAdapter({copies, copies + count}, inputs, outputs, channels);
+    return new anr::ChannelMapper({copies, copies + count}, inputs, outputs, channels);
   });
 }
 
-int32_t shim_channel_adapter_failed_copy(const shim_processor* adapter) {
-  return static_cast<const anr::ChannelAdapter*>(adapter)->failed_copy();
+int32_t shim_channel_mapper_failed_copy(const shim_processor* mapper) {
+  return static_cast<const anr::ChannelMapper*>(mapper)->failed_copy();
 }

@@ -1,6 +1,6 @@
 #include "bindings/cpu.h"
 
-#include "bindings/guard.hpp"
+#include "core/guard.hpp"
 #include "cpu/slots.hpp"
 
 using namespace anr;

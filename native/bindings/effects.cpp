@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bindings/guard.hpp"
+#include "core/guard.hpp"
 #include "effects/callback_effect.hpp"
 #include "effects/compressor.hpp"
 #include "effects/gain.hpp"

@@ -1,6 +1,6 @@
 #include "bindings/gpu.h"
 
-#include "bindings/guard.hpp"
+#include "core/guard.hpp"
 #include "gpu/graph_slots.hpp"
 
 shim_gpu_graphs* shim_gpu_graphs_create(const shim_slots_view* view, const shim_gpu_replay* replays,

@@ -1,7 +1,7 @@
 #include "bindings/live.h"
 
-#include "bindings/guard.hpp"
-#include "live/engine.hpp"
+#include "core/guard.hpp"
+#include "live/callbacks.hpp"
 #include "live/guarded_slots.hpp"
 
 shim_slots* shim_guard_create(const shim_slots_view* view, shim_slots* inner, int32_t silence) {
@@ -54,19 +54,19 @@ void shim_monitor_destroy(shim_monitor* monitor) { delete monitor; }
 
 shim_live* shim_live_create(shim_processor* processor, shim_monitor* monitor,
                             const shim_live_setup* setup) {
-  return anr::guard([&] { return new anr::live::Engine(*processor, *monitor, *setup); });
+  return anr::guard([&] { return new anr::live::Callbacks(*processor, *monitor, *setup); });
 }
 
-int32_t shim_live_latency(const shim_live* engine) { return engine->latency(); }
+int32_t shim_live_latency(const shim_live* callbacks) { return callbacks->latency(); }
 
 int shim_live_callback(const float* input, float* output, unsigned long,
-                       const shim_device_times* times, unsigned long flags, shim_live* engine) {
+                       const shim_device_times* times, unsigned long flags, shim_live* callbacks) {
   constexpr unsigned long kUnderflowsAndOverflows = 15;
   constexpr int kContinue = 0;
-  engine->callback(input, output, *times, flags & kUnderflowsAndOverflows);
+  callbacks->callback(input, output, *times, flags & kUnderflowsAndOverflows);
   return kContinue;
 }
 
-void shim_live_attach(shim_live* engine) { engine->attach(); }
-void shim_live_detach(shim_live* engine) { engine->detach(); }
-void shim_live_destroy(shim_live* engine) { delete engine; }
+void shim_live_attach(shim_live* callbacks) { callbacks->attach(); }
+void shim_live_detach(shim_live* callbacks) { callbacks->detach(); }
+void shim_live_destroy(shim_live* callbacks) { delete callbacks; }

@@ -3,21 +3,10 @@
 // An object borrows the handles it is made from: destroy it before them.
 #pragma once
 #include "bindings/processor.h"
+#include "live/types.h"
 
 typedef struct shim_monitor shim_monitor;
 typedef struct shim_live shim_live;
-
-typedef enum {
-  SHIM_GUARD_HEALTHY = 0,
-  SHIM_GUARD_FAILED = 1,
-  SHIM_GUARD_TOO_LATE = 2
-} shim_guard_fault;
-
-typedef struct {
-  int64_t late_hops;
-  float lsnr;
-  shim_guard_fault fault;
-} shim_guard_state;
 
 // Slots that conceal the hops which `inner` does not deliver: by silence, or else by the input.
 SHIM_API shim_slots* shim_guard_create(const shim_slots_view* view, shim_slots* inner,
@@ -45,27 +34,14 @@ SHIM_API void shim_monitor_set_muted(shim_monitor* monitor, int32_t muted);
 SHIM_API int64_t shim_monitor_take_recording(shim_monitor* monitor, float* samples, int64_t most);
 SHIM_API void shim_monitor_destroy(shim_monitor* monitor);
 
-typedef struct {
-  shim_format output;       // The output device's. The input device has the processor's.
-  double cushion_seconds;   // Between two streams, or 0 for one duplex stream.
-  double deadline_seconds;  // A callback that processes for longer counts as late.
-  int32_t worker_blocks;    // The worker's delay, or 0 to process in the callback.
-  int32_t silence;          // Not 0: conceal by silence.
-} shim_live_setup;
-
-// PortAudio's PaStreamCallbackTimeInfo.
-typedef struct {
-  double captured, now, heard;
-} shim_device_times;
-
 SHIM_API shim_live* shim_live_create(shim_processor* processor, shim_monitor* monitor,
                                      const shim_live_setup* setup);
-SHIM_API int32_t shim_live_latency(const shim_live* engine);
-// A PaStreamCallback for float samples and the engine's block sizes: of a duplex stream, or of both
+SHIM_API int32_t shim_live_latency(const shim_live* callbacks);
+// A PaStreamCallback for float samples and the setup's block sizes: of a duplex stream, or of both
 // an input and an output stream.
 SHIM_API int shim_live_callback(const float* input, float* output, unsigned long frames,
                                 const shim_device_times* times, unsigned long flags,
-                                shim_live* engine);
-SHIM_API void shim_live_attach(shim_live* engine);
-SHIM_API void shim_live_detach(shim_live* engine);
-SHIM_API void shim_live_destroy(shim_live* engine);
+                                shim_live* callbacks);
+SHIM_API void shim_live_attach(shim_live* callbacks);
+SHIM_API void shim_live_detach(shim_live* callbacks);
+SHIM_API void shim_live_destroy(shim_live* callbacks);

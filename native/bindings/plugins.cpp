@@ -1,6 +1,6 @@
 #include "bindings/plugins.h"
 
-#include "bindings/guard.hpp"
+#include "core/guard.hpp"
 #include "plugins/load/ladspa.hpp"
 #include "plugins/load/lv2.hpp"
 
@@ -8,9 +8,10 @@ using namespace anr;
 
 namespace {
 
-Processor* host(std::unique_ptr<Loaded> plugin, const Format& format, const shim_wiring& wiring) {
-  return new Hosted(format, {wiring.controls, wiring.controls + wiring.control_count},
-                    std::move(plugin), {wiring.roles, wiring.roles + wiring.port_count});
+Processor* host(std::unique_ptr<PluginFactory> plugin, const Format& format,
+                const shim_wiring& wiring) {
+  return new LoadedPlugin(format, {wiring.controls, wiring.controls + wiring.control_count},
+                          std::move(plugin), {wiring.roles, wiring.roles + wiring.port_count});
 }
 
 }  // namespace

@@ -1,14 +1,8 @@
 #include "bindings/processor.h"
 
-#include "bindings/guard.hpp"
+#include "core/guard.hpp"
 #include "core/samples.hpp"
-#include "signal/denoiser.hpp"
 #include "signal/interleaved.hpp"
-
-shim_processor* shim_denoiser_create(shim_slots* slots, const shim_format* format,
-                                     const shim_denoiser_features* features) {
-  return anr::guard([&] { return new anr::Denoiser(*slots, *format, *features); });
-}
 
 int32_t shim_processor_latency(const shim_processor* processor) { return processor->latency(); }
 

@@ -1,6 +1,7 @@
-#include "core/slots.hpp"
+#include "bindings/slots.h"
 
-#include "bindings/guard.hpp"
+#include "core/guard.hpp"
+#include "core/slots.hpp"
 
 namespace {
 

@@ -8,15 +8,15 @@ namespace anr {
 Chain::Chain(const Format& outer, const std::vector<Processor*>& processors) : Processor(outer) {
   require(!processors.empty(), "a chain needs a stage");
   for (Processor* processor : processors) {
-    latency_ += stages_.emplace_back(*processor, outer).adapter.latency();
+    latency_ += stages_.emplace_back(*processor, outer).converter.latency();
   }
 }
 
 shim_status Chain::Stage::process(float* const* audio, int frames) noexcept {
   bypass.remember(audio, frames);
-  const shim_status status = adapter.process(audio, frames);
+  const shim_status status = converter.process(audio, frames);
   // One NaN from a plugin would stay in the state of every later stage for good.
-  for (int c = 0; c < adapter.format.channels; ++c) {
+  for (int c = 0; c < converter.format.channels; ++c) {
     std::transform(audio[c], audio[c] + frames, audio[c], made_safe);
   }
   bypass.mix_into(audio, frames);
@@ -38,11 +38,11 @@ shim_status Chain::process(float* const* audio, int frames) noexcept {
 
 void Chain::reset() noexcept {
   for (Stage& stage : stages_) {
-    stage.adapter.reset();
+    stage.converter.reset();
     stage.bypass.reset();
   }
 }
 
-const char* Chain::failure() const noexcept { return stages_[failed_stage_].adapter.failure(); }
+const char* Chain::failure() const noexcept { return stages_[failed_stage_].converter.failure(); }
 
 }  // namespace anr

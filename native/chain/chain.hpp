@@ -1,8 +1,8 @@
-// Processors in a row. Each is adapted to the chain's rate and block size, and can be bypassed.
+// Processors in a row. Each is converted to the chain's rate and block size, and can be bypassed.
 #pragma once
 #include <deque>
 
-#include "signal/adapter.hpp"
+#include "chain/format_converter.hpp"
 #include "signal/dry_mix.hpp"
 
 namespace anr {
@@ -20,18 +20,18 @@ class Chain final : public Processor {
 
   // Any thread. A bypassed stage keeps running and keeps its delay, so it comes and goes smoothly.
   void set_bypass(int stage, bool on) noexcept { stages_[stage].bypass.set_share(on); }
-  int stage_latency(int stage) const noexcept { return stages_[stage].adapter.latency(); }
+  int stage_latency(int stage) const noexcept { return stages_[stage].converter.latency(); }
   // The first stage that failed in the last call that had a failure.
   int failed_stage() const noexcept { return failed_stage_; }
 
  private:
   struct Stage {
     Stage(Processor& inner, const Format& outer)
-        : adapter(inner, outer), bypass(outer, adapter.latency()) {}
+        : converter(inner, outer), bypass(outer, converter.latency()) {}
 
     shim_status process(float* const* audio, int frames) noexcept;
 
-    Adapter adapter;
+    FormatConverter converter;
     DryMix bypass;
   };
 

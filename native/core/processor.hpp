@@ -1,11 +1,11 @@
-// The host's one seam. A denoiser, an effect, a hosted plugin and a chain are all processors.
+// The host's one seam. A denoiser, an effect, a loaded plugin and a chain are all processors.
 //
 // The constructor fixes the format and the latency, and is the only place to allocate.
 #pragma once
 #include <cstddef>
 #include <vector>
 
-#include "bindings/processor.h"
+#include "core/types.h"
 
 struct shim_processor {
   explicit shim_processor(const shim_format& fixed) : format(fixed) {}

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bindings/base.h"
+#include "core/types.h"
 
 namespace anr {
 

@@ -14,8 +14,9 @@
 //
 // A slot's state is undefined until a job with `fresh` set has run on it.
 #pragma once
-#include "bindings/slots.h"
 #include "core/constants.hpp"
+#include "core/slot_types.h"
+#include "core/types.h"
 
 struct shim_slots {
   static constexpr int64_t kForever = -1;

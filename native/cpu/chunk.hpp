@@ -1,7 +1,7 @@
 // A chunk is up to kMaxFrames hops, of one stream or of several, that are denoised together. Each
 // step runs over all of them before the next begins, so that they share one pass over its weights.
 #pragma once
-#include "bindings/slots.h"
+#include "core/slot_types.h"
 #include "cpu/model.hpp"
 
 namespace anr::cpu {

@@ -1,7 +1,5 @@
 #include "cpu/memory.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,21 +7,15 @@
 
 namespace anr::cpu {
 namespace {
-constexpr int kHugePage = 2 << 20;
 // Padding to whole vectors can make packed weights many times larger than their plan.
 constexpr size_t kMaxArenaBytes = size_t(512) << 20;
 }  // namespace
 
 Buffer::Buffer(size_t floats) : size_(floats) {
-  const bool huge = floats * sizeof(float) >= kHugePage / 2;
-  const int alignment = huge ? kHugePage : kLineFloats * sizeof(float);
+  const bool huge = floats * sizeof(float) >= os::kHugePageBytes / 2;
+  const int alignment = huge ? os::kHugePageBytes : kLineFloats * sizeof(float);
   const size_t bytes = round_up(floats * sizeof(float), alignment);
-  void* memory;
-  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
-  data_.reset(static_cast<float*>(memory));
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // Only advice, so failure does not matter.
-#endif
+  data_.reset(static_cast<float*>(os::allocate_aligned(bytes, alignment)));
 }
 
 void Buffer::touch() noexcept { std::fill_n(data(), size_, 0.0f); }

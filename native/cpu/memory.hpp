@@ -1,9 +1,10 @@
 // Aligned memory for weights, states and scratch.
 #pragma once
 #include <cstddef>
-#include <cstdlib>
 #include <memory>
 #include <vector>
+
+#include "core/os.hpp"
 
 namespace anr::cpu {
 
@@ -27,7 +28,7 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(float* data) const { std::free(data); }
+    void operator()(float* data) const { os::free_aligned(data); }
   };
   std::unique_ptr<float, Free> data_;
   size_t size_;

@@ -23,11 +23,9 @@ class CallbackEffect final : public Effect {
 
   shim_status run(float* const* audio, int at, int frames) noexcept override {
     const int width = format.channels;
-    for (int c = 0; c < width; ++c)
-      Interleaved::copy(audio[c] + at, 1, exchange_ + c, width, frames);
+    for (int c = 0; c < width; ++c) copy_strided(audio[c] + at, 1, exchange_ + c, width, frames);
     const shim_status status = callback_(frames, values.data(), std::exchange(cleared_, false));
-    for (int c = 0; c < width; ++c)
-      Interleaved::copy(exchange_ + c, width, audio[c] + at, 1, frames);
+    for (int c = 0; c < width; ++c) copy_strided(exchange_ + c, width, audio[c] + at, 1, frames);
     return status;
   }
 

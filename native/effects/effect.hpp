@@ -1,11 +1,11 @@
-// A processor whose parameters glide: the base of the built-in effects and of hosted plugins.
+// A processor whose parameters glide: the base of the built-in effects and of loaded plugins.
 #pragma once
 #include <cmath>
 #include <deque>
 #include <vector>
 
-#include "bindings/effects.h"
 #include "core/processor.hpp"
+#include "effects/types.h"
 #include "signal/ramp.hpp"
 
 namespace anr {

@@ -2,7 +2,8 @@
 #pragma once
 #include <vector>
 
-#include "bindings/gpu.h"
+#include "core/slot_types.h"
+#include "gpu/types.h"
 
 struct shim_gpu_graphs {
   shim_gpu_graphs(const shim_slots_view& view, std::vector<shim_gpu_replay> replays);

@@ -13,7 +13,7 @@ extern "C" {
 #define ANR_API __attribute__((visibility("default")))
 
 /* Goes up by one whenever something is added to this header. */
-#define ANR_API_VERSION 1
+#define ANR_API_VERSION 2
 
 /* Weights, which never change. Any number of streams and threads may share a model. */
 typedef struct anr_model anr_model;
@@ -30,8 +30,9 @@ typedef enum {
 
 /* Flags of anr_stream_open. */
 enum {
-  ANR_LINK_CHANNELS = 1,    /* Treat all channels alike, which keeps a stereo image steady. */
-  ANR_KEEP_QUIET_SPEECH = 2 /* For input below about -40 dBFS. The output keeps its level. */
+  ANR_LINK_CHANNELS = 1,     /* Treat all channels alike, which keeps a stereo image steady. */
+  ANR_KEEP_QUIET_SPEECH = 2, /* For input below about -40 dBFS. The output keeps its level. */
+  ANR_NO_SAFEGUARDS = 4      /* Give the published model's result even on input that it fails on. */
 };
 
 /* The ANR_API_VERSION that the library was built with. */

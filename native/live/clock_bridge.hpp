@@ -12,8 +12,8 @@
 #include <atomic>
 #include <memory>
 
-#include "live/gap_filler.hpp"
 #include "live/ring.hpp"
+#include "signal/gap_filler.hpp"
 #include "signal/sinc_filter.hpp"
 
 namespace anr::live {

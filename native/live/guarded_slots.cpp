@@ -67,7 +67,7 @@ void GuardedSlots::enqueue() noexcept {
 void GuardedSlots::restart() noexcept {
   queue_.release(queue_.end());
   fresh_ = true;
-  warming_ = view.delay / view.hop;
+  warming_ = (view.delay + view.hop - 1) / view.hop;
 }
 
 // Gives SHIM_OK when the newest hop has ended.

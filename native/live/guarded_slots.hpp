@@ -10,10 +10,10 @@
 #include <atomic>
 #include <vector>
 
-#include "bindings/live.h"
 #include "core/slots.hpp"
-#include "live/gap_filler.hpp"
 #include "live/ring.hpp"
+#include "live/types.h"
+#include "signal/gap_filler.hpp"
 
 namespace anr::live {
 

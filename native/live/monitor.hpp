@@ -1,10 +1,10 @@
 // What the audio threads and the rest of the program share: counters, meters, the bypass switch and
-// the recording. It outlasts the engines, of which each opening of the devices has its own.
+// the recording. It outlasts the Callbacks, which are made anew whenever the devices are opened.
 #pragma once
 #include <atomic>
 
-#include "bindings/live.h"
 #include "live/ring.hpp"
+#include "live/types.h"
 
 namespace anr::live {
 

@@ -14,7 +14,8 @@ constexpr double kCatchUpSeconds = 0.1;
 Worker::Blocks::Blocks(int capacity, int samples)
     : numbers_(capacity), samples_(int64_t(capacity) * samples) {}
 
-// A number is written after its samples and read after them too, so it vouches for their room.
+// A block's number is written after its samples and released after they are read, so room for a
+// number means that there is room for the samples too.
 void Worker::Blocks::push(int64_t number, const float* const* audio,
                           const Format& format) noexcept {
   if (numbers_.room() == 0) return;

@@ -8,22 +8,22 @@
 
 using namespace anr;
 
+shim_call::Channel::Channel(Lane& own_lane, int model_rate)
+    : lane(own_lane), gap_filler(model_rate, 1) {}
+
 shim_call::shim_call(Exchange& exchange, const int32_t* lanes, const Format& format,
-                     shim_encoding encoding, int delay)
+                     shim_encoding encoding, const PathOptions& options)
     : exchange_(exchange),
       format_(format),
       encoding_(encoding),
-      trip_(format.sample_rate, kSampleRate, delay),
-      latency_(trip_.latency(format.block, kHop)),
-      way_in_(format.channels, trip_.way_in(format.max_frames + trip_.outer_frames(kHop) + 1)),
-      way_out_(format.channels,
-               trip_.way_out(latency_, trip_.inner_frames(format.max_frames + 1) + kHop)),
-      fills_(format.channels, BandFill(format.sample_rate)),
-      limit_(format, latency_),
+      path_(exchange.model, format, options, lane_hops(exchange.model)),
       audio_(format.channels, format.max_frames) {
-  require(trip_.inner_frames(format.max_frames) < SHIM_LANE_HOPS * kHop,
+  require(format.max_frames * 1000 <= format.sample_rate * SHIM_LANE_MS,
           "a piece of a message does not fit in a lane");
-  for (int c = 0; c < format.channels; ++c) lanes_.push_back(&exchange.lane(lanes[c]));
+  for (int c = 0; c < format.channels; ++c) {
+    channels_.emplace_back(exchange.lane(lanes[c]), exchange.model.sample_rate);
+    lane_audio_.push_back(channels_.back().lane.audio());
+  }
 }
 
 shim_status shim_call::start(uint8_t* message, int frames) noexcept {
@@ -47,16 +47,16 @@ shim_status shim_call::resume() noexcept {
 }
 
 void shim_call::set(float dry, float post_filter) noexcept {
-  limit_.set_share(dry);
-  for (Lane* lane : lanes_) lane->post_filter = post_filter;
+  path_.set_dry(dry);
+  path_.set_post_filter(post_filter);
 }
 
 void shim_call::reset() noexcept {
-  for (Resampler& resampler : way_in_) resampler.reset();
-  for (Resampler& resampler : way_out_) resampler.reset();
-  for (BandFill& fill : fills_) fill.reset();
-  for (Lane* lane : lanes_) lane->fresh = true;
-  limit_.reset();
+  path_.reset();
+  for (Channel& channel : channels_) {
+    channel.gap_filler.reset();
+    channel.warming = 0;
+  }
 }
 
 void shim_call::send_piece() noexcept {
@@ -64,36 +64,53 @@ void shim_call::send_piece() noexcept {
   for (int c = 0; c < format_.channels; ++c) {
     decode(encoding_, piece_ + c * sample_bytes(encoding_), format_.channels, audio_[c],
            piece_frames_);
-    way_in_[c].write(audio_[c], piece_frames_);
   }
-  limit_.remember(audio_.rows(), piece_frames_);
-  piece_hops_ = int(way_in_[0].available() / kHop);
+  path_.write(audio_.rows(), piece_frames_);
+  piece_hops_ = path_.hops_ready();
   if (piece_hops_ == 0) return;
-  for (int c = 0; c < format_.channels; ++c) {
-    Lane& lane = *lanes_[c];
-    const int samples = piece_hops_ * kHop;
-    way_in_[c].read(lane.audio, samples);
-    std::transform(lane.audio, lane.audio + samples, lane.audio, made_safe);
-    fills_[c].add(lane.audio, piece_hops_);
+  path_.send(lane_audio_.data(), piece_hops_);
+  const shim_job job = path_.next_job(1);
+  for (Channel& channel : channels_) {
+    Lane& lane = channel.lane;
+    lane.job = job;
     lane.next_hop = 0;
+    lane.first_restart = lane.last_restart = -1;
     lane.hops = piece_hops_;
-    exchange_.ring(lane.engine);
+    exchange_.signal(lane.runner);
   }
 }
 
 bool shim_call::piece_is_back() const noexcept {
-  return std::all_of(lanes_.begin(), lanes_.end(), [](Lane* lane) { return lane->hops == 0; });
+  return std::all_of(channels_.begin(), channels_.end(),
+                     [](const Channel& channel) { return channel.lane.hops == 0; });
 }
 
 void shim_call::answer_piece() noexcept {
-  for (int c = 0; c < format_.channels; ++c) {
-    way_out_[c].write(lanes_[c]->audio, piece_hops_ * kHop);
-    way_out_[c].read(audio_[c], piece_frames_);
+  if (piece_hops_ > 0) {
+    for (Channel& channel : channels_) bridge_restarts(channel);
+    path_.receive(lane_audio_.data(), piece_hops_);
   }
-  limit_.mix_into(audio_.rows(), piece_frames_);
+  path_.read(audio_.rows(), audio_.rows(), piece_frames_);
   const int width = sample_bytes(encoding_);
   for (int c = 0; c < format_.channels; ++c)
     encode(encoding_, audio_[c], piece_ + c * width, format_.channels, piece_frames_);
   piece_ += size_t(piece_frames_) * format_.channels * width;
   frames_left_ -= piece_frames_;
+}
+
+// What a failed pool still held is lost, so each restart leaves a gap as long as the model's delay.
+void shim_call::bridge_restarts(Channel& channel) noexcept {
+  const int hop = exchange_.model.hop;
+  Lane& lane = channel.lane;
+  for (int index = 0; index < piece_hops_; ++index) {
+    if (index >= lane.first_restart && index <= lane.last_restart) {
+      channel.gap_filler.interrupt();
+      channel.warming = exchange_.model.delay;
+    }
+    const int missing = std::min(channel.warming, hop);
+    channel.warming -= missing;
+    float *gap = lane.audio() + index * hop, *rest = gap + missing;
+    if (missing > 0) channel.gap_filler.apply(&gap, nullptr, missing, /*present=*/false);
+    channel.gap_filler.apply(&rest, nullptr, hop - missing, /*present=*/true);
+  }
 }

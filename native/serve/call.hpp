@@ -1,16 +1,18 @@
-// One connection's audio: all that Denoiser does around the model, but in two halves, so that the
-// thread can serve other calls while an engine has the hops. The samples and latency are Stream's.
+// The signal path scheduled for one connection. Its hops go to a pool through lanes, and the thread
+// serves other calls until they are back. The samples and the latency are those of a stream.
 #pragma once
+#include <deque>
+
 #include "serve/exchange.hpp"
-#include "signal/band_fill.hpp"
-#include "signal/dry_mix.hpp"
-#include "signal/resampler.hpp"
+#include "signal/gap_filler.hpp"
+#include "signal/path.hpp"
 
 struct shim_call {
+  // `lanes` has an index for each channel. The format's max_frames last SHIM_LANE_MS at most.
   shim_call(anr::Exchange& exchange, const int32_t* lanes, const anr::Format& format,
-            shim_encoding encoding, int delay);
+            shim_encoding encoding, const anr::PathOptions& options);
 
-  int latency() const noexcept { return latency_; }
+  int latency() const noexcept { return path_.latency(); }
 
   // A message goes through the lanes in pieces of the format's max_frames.
   shim_status start(uint8_t* message, int frames) noexcept;
@@ -20,19 +22,25 @@ struct shim_call {
   void reset() noexcept;
 
  private:
+  struct Channel {
+    Channel(anr::Lane& own_lane, int model_rate);
+
+    anr::Lane& lane;
+    anr::GapFiller gap_filler;
+    int warming = 0;  // Samples until a restarted model gives audio again.
+  };
+
   void send_piece() noexcept;
   bool piece_is_back() const noexcept;
   void answer_piece() noexcept;
+  void bridge_restarts(Channel& channel) noexcept;
 
   anr::Exchange& exchange_;
   const anr::Format format_;
   const shim_encoding encoding_;
-  const anr::RoundTrip trip_;
-  const int latency_;
-  std::vector<anr::Lane*> lanes_;
-  std::vector<anr::Resampler> way_in_, way_out_;
-  std::vector<anr::BandFill> fills_;
-  anr::DryMix limit_;
+  anr::Path path_;
+  std::deque<Channel> channels_;
+  std::vector<float*> lane_audio_;
   anr::Planar audio_;
 
   uint8_t* piece_ = nullptr;

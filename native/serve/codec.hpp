@@ -1,6 +1,6 @@
 // The sample formats on the wire. `stride` is the number of samples from one frame to the next.
 #pragma once
-#include "bindings/serve.h"
+#include "serve/types.h"
 
 namespace anr {
 

@@ -1,49 +1,59 @@
 #include "serve/exchange.hpp"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <cstring>
+
+#include "core/os.hpp"
 
 using namespace anr;
 
 namespace {
-// A worker that is killed halfway through ringing leaves the bell silent for no longer than this.
+
+// If a worker is killed halfway through signalling, a runner oversleeps by no more than this.
 constexpr int kLongestWaitMs = 250;
+
+size_t lane_bytes(const shim_framing& model) {
+  const size_t audio = sizeof(float) * lane_hops(model) * model.hop;
+  return sizeof(Lane) + (audio + kCacheLine - 1) / kCacheLine * kCacheLine;
+}
+
 }  // namespace
 
-void Lane::clear(int new_worker) noexcept {
-  hops = 0;
-  worker = new_worker;
-  next_hop = 0;
-  fresh = true;
-  post_filter = last_output = 0;
-  std::memset(audio, 0, sizeof audio);
+int anr::lane_hops(const shim_framing& model) noexcept {
+  const int samples = (model.sample_rate * SHIM_LANE_MS + 999) / 1000;
+  return (samples + model.hop - 1) / model.hop + 1;
 }
 
-int64_t shim_exchange::bytes(int bells, int lanes) noexcept {
-  return bells * sizeof(Bell) + lanes * sizeof(Lane);
+int64_t shim_exchange::bytes(int wakeups, int lanes, const shim_framing& model) noexcept {
+  return wakeups * sizeof(Wakeup) + lanes * lane_bytes(model);
 }
 
-shim_exchange::shim_exchange(void* memory, std::vector<int32_t> bells)
-    : descriptors_(std::move(bells)),
-      bells_(static_cast<Bell*>(memory)),
-      lanes_(reinterpret_cast<Lane*>(bells_ + descriptors_.size())) {}
+shim_exchange::shim_exchange(void* memory, std::vector<int32_t> events, const shim_framing& framing)
+    : model(framing),
+      events_(std::move(events)),
+      wakeups_(static_cast<Wakeup*>(memory)),
+      lanes_(reinterpret_cast<char*>(wakeups_ + events_.size())) {}
 
-void shim_exchange::ring(int bell) noexcept {
-  std::atomic<int32_t>& listening = bells_[bell].listening;
-  if (!listening || !listening.exchange(0)) return;
-  const uint64_t one = 1;
-  [[maybe_unused]] const ssize_t written = write(descriptors_[bell], &one, sizeof one);
+Lane& shim_exchange::lane(int index) const noexcept {
+  return *reinterpret_cast<Lane*>(lanes_ + index * lane_bytes(model));
 }
 
-void shim_exchange::listen(int bell) noexcept {
-  uint64_t rings;
-  [[maybe_unused]] const ssize_t got = read(descriptors_[bell], &rings, sizeof rings);
-  bells_[bell].listening = 1;
+void shim_exchange::clear_lane(int index, int worker) noexcept {
+  Lane& cleared = lane(index);
+  cleared.hops = 0;
+  cleared.worker = worker;
+  std::memset(cleared.audio(), 0, lane_bytes(model) - sizeof(Lane));
 }
 
-void shim_exchange::wait(int bell) noexcept {
-  pollfd readable{descriptors_[bell], POLLIN, 0};
-  poll(&readable, 1, kLongestWaitMs);
+void shim_exchange::signal(int wakeup) noexcept {
+  std::atomic<int32_t>& armed = wakeups_[wakeup].armed;
+  if (armed && armed.exchange(0)) os::signal_event(events_[wakeup]);
+}
+
+void shim_exchange::arm(int wakeup) noexcept {
+  os::clear_event(events_[wakeup]);
+  wakeups_[wakeup].armed = 1;
+}
+
+void shim_exchange::wait(int wakeup) noexcept {
+  os::wait_for_event(events_[wakeup], kLongestWaitMs);
 }

@@ -1,59 +1,73 @@
 // The memory that the server's processes share.
 //
-// Worker processes hold the connections, each with a Call that turns messages into 48 kHz hops.
-// The main process has an Engine for each pool. Every channel of a call has a lane, in which its
-// worker leaves hops and an engine replaces them with their denoised selves. Each worker and each
-// engine has a bell, which costs a system call only when its owner is listening for it.
+// Worker processes hold the connections, each with a Call that turns messages into the model's
+// hops. The main process has a PoolRunner for each pool. Every channel of a call has a lane, in
+// which its worker leaves hops and a runner overwrites them with the model's output.
+//
+// Each worker and each runner has a wakeup: an event that the others signal when they have left
+// work for it. Signalling costs a system call only if the owner has armed its wakeup to sleep on
+// it.
 #pragma once
 #include <atomic>
+#include <cstddef>
 #include <vector>
 
-#include "bindings/serve.h"
-#include "core/constants.hpp"
+#include "core/slot_types.h"
+#include "serve/types.h"
+#include "signal/types.h"
 
 namespace anr {
 
 constexpr size_t kCacheLine = 64;
 
+// The lane's audio follows it in memory.
 struct alignas(kCacheLine) Lane {
-  // While this is not 0, the engine owns all that follows. While it is, the worker does.
+  // While this is not 0, the runner owns all that follows. While it is 0, the worker does.
   std::atomic<int32_t> hops;
-  std::atomic<int32_t> engine;  // Its bell. It changes when a pool fails.
-  int32_t worker;               // Its bell.
+  std::atomic<int32_t> runner;  // Its wakeup. It changes when a pool fails.
+  int32_t worker;               // Its wakeup.
   int32_t next_hop;
-  bool fresh;  // The next hop is the first of a stream.
-  float post_filter;
-  float last_output;
-  alignas(kCacheLine) float audio[SHIM_LANE_HOPS * kHop];
+  shim_job job;  // For the next hop.
+  // The first and the last of these hops at which a new runner had to start the model afresh,
+  // because the former runner's pool had failed. Both are -1 if there was none.
+  int32_t first_restart, last_restart;
 
-  void clear(int new_worker) noexcept;
+  float* audio() noexcept { return reinterpret_cast<float*>(this + 1); }
 };
 
 static_assert(std::atomic<int32_t>::is_always_lock_free, "processes cannot share a hidden lock");
 
+// The hops that a lane holds: SHIM_LANE_MS of audio, and what was left over from before it.
+int lane_hops(const shim_framing& model) noexcept;
+
 }  // namespace anr
 
 struct shim_exchange {
-  static int64_t bytes(int bells, int lanes) noexcept;
+  static int64_t bytes(int wakeups, int lanes, const shim_framing& model) noexcept;
 
-  shim_exchange(void* memory, std::vector<int32_t> bells);
+  // `events` holds the descriptor of each wakeup.
+  shim_exchange(void* memory, std::vector<int32_t> events, const shim_framing& framing);
 
-  anr::Lane& lane(int index) const noexcept { return lanes_[index]; }
-  int bell_count() const noexcept { return int(descriptors_.size()); }
+  anr::Lane& lane(int index) const noexcept;
+  // Wipes a lane that no runner has, and gives it to the worker with that wakeup.
+  void clear_lane(int index, int worker) noexcept;
 
-  void ring(int bell) noexcept;
-  // Listen, then look for work, then wait: in that order nothing is missed.
-  void listen(int bell) noexcept;
-  void wait(int bell) noexcept;
+  int wakeup_count() const noexcept { return int(events_.size()); }
+  void signal(int wakeup) noexcept;
+  // Arm, then look for work, then wait: in that order no signal is missed.
+  void arm(int wakeup) noexcept;
+  void wait(int wakeup) noexcept;
+
+  const shim_framing model;  // That of every pool.
 
  private:
-  struct alignas(anr::kCacheLine) Bell {
-    std::atomic<int32_t> listening;
+  struct alignas(anr::kCacheLine) Wakeup {
+    std::atomic<int32_t> armed;
   };
 
-  const std::vector<int32_t> descriptors_;
-  Bell* const bells_;
-  anr::Lane* const lanes_;
+  const std::vector<int32_t> events_;
+  Wakeup* const wakeups_;
+  char* const lanes_;
 };
 
 namespace anr {

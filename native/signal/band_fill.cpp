@@ -11,70 +11,83 @@
 namespace anr {
 namespace {
 
-constexpr int kLoopHops = 100;
+// The noise is made with the engine's own transform, whatever the model's rate and hop are.
+constexpr int kLoopLength = 100 * kHop;
 // The noise has the density of white noise at this share of the audio's RMS. Quality hardly changes
 // from half of it to twice it, as long as the level moves slowly.
 constexpr float kLevel = 0.2f;
-constexpr float kDecay = 1 - 1.0f / 300;
+constexpr float kMemorySeconds = 3;
 // Left free above the Nyquist frequency, for what the window and a moving gain spread downwards.
-constexpr int kGuardBins = 6;
+constexpr int kGuardHz = 300;
 
-// Part of white noise of unit power, from a bin up. Its end joins its start.
-std::vector<float> make_noise(int first_bin) {
+// White noise of unit power with all that lies below `first_bin` taken out. Its end joins its
+// start, and `overhang` samples of the start follow it, so that a hop can be read from any place.
+std::vector<float> make_noise(int first_bin, int overhang) {
   const Stft stft;
   std::minstd_rand random;
   Spectrum spectrum{};
   float tail[kHop] = {};
-  std::vector<float> noise(kLoopHops * kHop);
-  for (int hop = 0; hop < kLoopHops; ++hop) {
+  std::vector<float> noise(kLoopLength + overhang);
+  for (int at = 0; at < kLoopLength; at += kHop) {
     for (int bin = first_bin; bin < kHop; ++bin) {
       const float magnitude = 1 / std::sqrt(2.0f * kWindow);
       const auto signs = random() >> 16;
       spectrum.re[bin] = signs & 1 ? magnitude : -magnitude;
       spectrum.im[bin] = signs & 2 ? magnitude : -magnitude;
     }
-    stft.synthesise(spectrum, tail, &noise[hop * kHop]);
+    stft.synthesise(spectrum, tail, &noise[at]);
   }
   for (int i = 0; i < kHop; ++i) noise[i] += tail[i];
+  for (int i = 0; i < overhang; ++i) noise[kLoopLength + i] = noise[i];
   return noise;
 }
 
-float mean_power(const float* hop) noexcept {
+float mean_power(const float* samples, int count) noexcept {
   float sums[8] = {};
-  for (int i = 0; i < kHop; i += 8) {
-    for (int j = 0; j < 8; ++j) sums[j] += hop[i + j] * hop[i + j];
+  int i = 0;
+  for (; i + 8 <= count; i += 8) {
+    for (int j = 0; j < 8; ++j) sums[j] += samples[i + j] * samples[i + j];
   }
-  return std::accumulate(sums, sums + 8, 0.0f) / kHop;
+  for (; i < count; ++i) sums[0] += samples[i] * samples[i];
+  return std::accumulate(sums, sums + 8, 0.0f) / float(count);
 }
 
 }  // namespace
 
-BandFill::BandFill(int source_rate) {
-  const int first_bin = (source_rate * kHop + kSampleRate - 1) / kSampleRate + kGuardBins;
+BandFill::BandFill(int source_rate, const shim_framing& model)
+    : hop_(model.hop), decay_(1 - float(hop_) / (kMemorySeconds * float(model.sample_rate))) {
+  const auto bins = [&](int twice_hz) {
+    return (twice_hz * kHop + model.sample_rate - 1) / model.sample_rate;
+  };
+  const int first_bin = bins(source_rate) + bins(2 * kGuardHz);
   if (first_bin < kHop) {
-    noise_ = shared_table<std::vector<float>>(first_bin, [&] { return make_noise(first_bin); });
+    noise_ = shared_table<std::vector<float>>(std::pair(first_bin, hop_),
+                                              [&] { return make_noise(first_bin, hop_); });
   }
 }
 
 void BandFill::add(float* audio, int hops) noexcept {
   if (!noise_) return;
   const NoDenormals no_denormals;
+  const int length = hop_;
+  const float step = 1.0f / float(length);
   auto& [position, energy, weight, gain] = state_;
-  for (float* hop = audio; hop < audio + hops * kHop; hop += kHop) {
+  for (float* hop = audio; hop < audio + hops * length; hop += length) {
     float wanted = 0;
-    if (const float power = mean_power(hop); power > 0) {
-      energy = kDecay * energy + power;
-      weight = kDecay * weight + 1;
+    if (const float power = mean_power(hop, length); power > 0) {
+      energy = decay_ * energy + power;
+      weight = decay_ * weight + 1;
       wanted = kLevel * std::sqrt(energy / weight);
     }
-    const float* noise = &(*noise_)[position * kHop];
+    // The gain follows an S-curve, since a corner in it would spread the noise downwards.
+    const float* noise = &(*noise_)[position];
     const float start = gain, change = wanted - gain;
-    for (int i = 0; i < kHop; ++i) {
-      const float t = float(i) * (1.0f / kHop);
-      hop[i] += (start + change * t * t * (3 - 2 * t)) * noise[i];  // A corner would spread too.
+    for (int i = 0; i < length; ++i) {
+      const float t = float(i) * step;
+      hop[i] += (start + change * t * t * (3 - 2 * t)) * noise[i];
     }
     gain = wanted;
-    position = (position + 1) % kLoopHops;
+    position = (position + length) % kLoopLength;
   }
 }
 

@@ -1,4 +1,4 @@
-// Puts noise into the band that audio from a rate below 48 kHz leaves empty.
+// Puts noise into the band that audio from a rate below the model's leaves empty.
 //
 // DeepFilterNet3 learnt from full-band recordings and damages speech whose top is silent: at 8 kHz
 // it does no good at all. The noise lies above the source's Nyquist frequency, so resampling back
@@ -7,24 +7,28 @@
 #include <memory>
 #include <vector>
 
+#include "signal/types.h"
+
 namespace anr {
 
 class BandFill {
  public:
   // For one channel whose audio came from `source_rate`. Takes a lock.
-  explicit BandFill(int source_rate);
+  BandFill(int source_rate, const shim_framing& model);
 
-  // Adds to whole hops at 48 kHz, in place. Digital silence stays silent.
+  // Adds to whole hops at the model's rate, in place. Digital silence stays silent.
   void add(float* audio, int hops) noexcept;
   void reset() noexcept { state_ = {}; }
 
  private:
   struct State {
-    int position = 0;
+    int position = 0;              // In the loop of noise.
     float energy = 0, weight = 0;  // Their ratio is the recent mean power.
     float gain = 0;
   };
 
+  int hop_;
+  float decay_;                                      // Of the recent power, in one hop.
   std::shared_ptr<const std::vector<float>> noise_;  // A loop, or null if no band is empty.
   State state_;
 };

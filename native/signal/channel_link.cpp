@@ -3,66 +3,68 @@
 #include <algorithm>
 
 #include "core/denormals.hpp"
-#include "core/samples.hpp"
 
 namespace anr {
+namespace {
+enum Scratch { kNoisyHop, kCleanRe, kCleanIm, kGainRe, kGainIm, kPower, kScratchRows };
+constexpr float kMinPower = 1e-30f;  // Silence gets a gain of 0 rather than 0/0.
+}  // namespace
 
-ChannelLink::ChannelLink(Processor& inner)
-    : Processor(inner.format),
-      inner_(inner),
-      inputs_(format.channels, HopDelay(inner, 0)),
-      channels_(format.channels) {}
+ChannelLink::ChannelLink(const shim_framing& model, int channels, int hops_under_way)
+    : channels_(channels),
+      hop_(model.hop),
+      transform_(hop_),
+      inputs_(channels, DelayLine(model.delay, size_t(hops_under_way) * hop_)),
+      previous_noisy_(channels, hop_),
+      previous_clean_(channels, hop_),
+      tails_(channels, hop_),
+      noisy_re_(channels, hop_ + 1),
+      noisy_im_(channels, hop_ + 1),
+      scratch_(kScratchRows, hop_ + 1) {}
 
-shim_status ChannelLink::process(float* const* audio, int frames) noexcept {
-  for (int c = 0; c < format.channels; ++c) {
-    for (int at = 0; at < frames; at += kHop) {
-      std::transform(audio[c] + at, audio[c] + at + kHop, inputs_[c].push(), made_safe);
-    }
-  }
-  const shim_status status = inner_.process(audio, frames);
+void ChannelLink::remember(int channel, const float* audio, int hops) noexcept {
+  inputs_[channel].write(audio, hops * hop_);
+}
+
+void ChannelLink::apply(float* const* audio, int hops) noexcept {
   const NoDenormals no_denormals;
-  for (int at = 0; at < frames; at += kHop) link_hop(audio, at);
-  return status;
+  for (int hop = 0; hop < hops; ++hop) link_hop(audio, hop * hop_);
 }
 
 void ChannelLink::link_hop(float* const* audio, int at) noexcept {
-  float cross_re[kBins]{}, cross_im[kBins]{}, power[kBins]{};
-  for (int c = 0; c < format.channels; ++c) {
-    Channel& channel = channels_[c];
-    const float* noisy_hop = inputs_[c].pop();
-    const float* clean_hop = audio[c] + at;
-    Spectrum& x = channel.noisy;
-    Spectrum y;
-    stft_.analyse(channel.previous_noisy, noisy_hop, x);
-    stft_.analyse(channel.previous_clean, clean_hop, y);
-    std::copy_n(noisy_hop, kHop, channel.previous_noisy);
-    std::copy_n(clean_hop, kHop, channel.previous_clean);
-    for (int f = 0; f < kBins; ++f) {
-      cross_re[f] += y.re[f] * x.re[f] + y.im[f] * x.im[f];
-      cross_im[f] += y.im[f] * x.re[f] - y.re[f] * x.im[f];
-      power[f] += x.re[f] * x.re[f] + x.im[f] * x.im[f];
-    }
+  const int bins = hop_ + 1;
+  float *noisy = scratch_[kNoisyHop], *y_re = scratch_[kCleanRe], *y_im = scratch_[kCleanIm];
+  float *gain_re = scratch_[kGainRe], *gain_im = scratch_[kGainIm], *power = scratch_[kPower];
+  for (float* sum : {gain_re, gain_im, power}) std::fill_n(sum, bins, 0.0f);
+  for (int c = 0; c < channels_; ++c) {
+    inputs_[c].read(hop_, [&](const float* run, int i, int n) { std::copy_n(run, n, noisy + i); });
+    float *x_re = noisy_re_[c], *x_im = noisy_im_[c];
+    transform_.analyse(previous_noisy_[c], noisy, x_re, x_im);
+    transform_.analyse(previous_clean_[c], audio[c] + at, y_re, y_im);
+    std::copy_n(noisy, hop_, previous_noisy_[c]);
+    std::copy_n(audio[c] + at, hop_, previous_clean_[c]);
+    // One loop for each sum keeps them simple enough to be vectorised.
+    for (int f = 0; f < bins; ++f) gain_re[f] += y_re[f] * x_re[f] + y_im[f] * x_im[f];
+    for (int f = 0; f < bins; ++f) gain_im[f] += y_im[f] * x_re[f] - y_re[f] * x_im[f];
+    for (int f = 0; f < bins; ++f) power[f] += x_re[f] * x_re[f] + x_im[f] * x_im[f];
   }
-  constexpr float kMinPower = 1e-30f;  // Silence gets a gain of 0 rather than 0/0.
-  for (int f = 0; f < kBins; ++f) {
-    cross_re[f] /= power[f] + kMinPower;
-    cross_im[f] /= power[f] + kMinPower;
+  for (int f = 0; f < bins; ++f) {
+    gain_re[f] /= power[f] + kMinPower;
+    gain_im[f] /= power[f] + kMinPower;
   }
-  for (int c = 0; c < format.channels; ++c) {
-    Spectrum& x = channels_[c].noisy;
-    for (int f = 0; f < kBins; ++f) {
-      const float re = x.re[f], im = x.im[f];
-      x.re[f] = cross_re[f] * re - cross_im[f] * im;
-      x.im[f] = cross_re[f] * im + cross_im[f] * re;
-    }
-    stft_.synthesise(x, channels_[c].tail, audio[c] + at);
+  for (int c = 0; c < channels_; ++c) {
+    const float *x_re = noisy_re_[c], *x_im = noisy_im_[c];
+    for (int f = 0; f < bins; ++f) y_re[f] = gain_re[f] * x_re[f] - gain_im[f] * x_im[f];
+    for (int f = 0; f < bins; ++f) y_im[f] = gain_re[f] * x_im[f] + gain_im[f] * x_re[f];
+    transform_.synthesise(y_re, y_im, tails_[c], audio[c] + at);
   }
 }
 
 void ChannelLink::reset() noexcept {
-  inner_.reset();
-  for (HopDelay& input : inputs_) input.reset();
-  std::fill(channels_.begin(), channels_.end(), Channel{});
+  for (DelayLine& input : inputs_) input.reset();
+  for (const Planar* hops : {&previous_noisy_, &previous_clean_, &tails_}) {
+    std::fill_n((*hops)[0], channels_ * hop_, 0.0f);
+  }
 }
 
 }  // namespace anr

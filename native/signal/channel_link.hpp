@@ -6,33 +6,32 @@
 #include <vector>
 
 #include "core/processor.hpp"
-#include "dsp/stft.hpp"
-#include "signal/hop_delay.hpp"
+#include "signal/delay_line.hpp"
+#include "signal/hop_transform.hpp"
+#include "signal/types.h"
 
 namespace anr {
 
-class ChannelLink final : public Processor {
+class ChannelLink {
  public:
-  // Borrows `inner`, which runs whole hops at 48 kHz and is late by whole hops.
-  explicit ChannelLink(Processor& inner);
+  // Remembering may run ahead of applying by up to `hops_under_way`.
+  ChannelLink(const shim_framing& model, int channels, int hops_under_way);
 
-  shim_status process(float* const* audio, int frames) noexcept override;
-  void reset() noexcept override;
-  int latency() const noexcept override { return inner_.latency() + kHop; }
-  const char* failure() const noexcept override { return inner_.failure(); }
+  // Whole hops of one channel, on their way into the model.
+  void remember(int channel, const float* audio, int hops) noexcept;
+  // Works in place on the model's output for all channels.
+  void apply(float* const* audio, int hops) noexcept;
+  void reset() noexcept;
 
  private:
-  struct Channel {
-    Spectrum noisy;
-    float previous_noisy[kHop], previous_clean[kHop], tail[kHop];
-  };
-
   void link_hop(float* const* audio, int at) noexcept;
 
-  Processor& inner_;
-  const Stft stft_;
-  std::vector<HopDelay> inputs_;
-  std::vector<Channel> channels_;
+  const int channels_, hop_;
+  HopTransform transform_;
+  std::vector<DelayLine> inputs_;
+  Planar previous_noisy_, previous_clean_, tails_;  // A hop for each channel.
+  Planar noisy_re_, noisy_im_;                      // A spectrum for each channel.
+  Planar scratch_;
 };
 
 }  // namespace anr

@@ -1,39 +1,36 @@
 #include "signal/dry_mix.hpp"
 
-#include <algorithm>
+#include "signal/totals.hpp"
 
 namespace anr {
 
 DryMix::DryMix(const Format& format, int latency)
-    : channels_(format.channels),
-      latency_(latency),
-      size_(latency + format.max_frames),
-      history_(channels_, size_),
+    : inputs_(format.channels, DelayLine(latency, format.max_frames)),
       share_(0, format.sample_rate) {}
 
 void DryMix::reset() noexcept {
-  for (int c = 0; c < channels_; ++c) std::fill_n(history_[c], latency_, 0.0f);
-  oldest_ = 0;
+  for (DelayLine& input : inputs_) input.reset();
   share_.reset();
 }
 
 void DryMix::remember(const float* const* input, int frames) noexcept {
-  const int at = (oldest_ + latency_) % size_, before_wrap = std::min(frames, size_ - at);
-  for (int c = 0; c < channels_; ++c) {
-    std::copy_n(input[c], before_wrap, history_[c] + at);
-    std::copy_n(input[c] + before_wrap, frames - before_wrap, history_[c]);
-  }
+  for (size_t c = 0; c < inputs_.size(); ++c) inputs_[c].write(input[c], frames);
 }
 
-void DryMix::mix_into(float* const* output, int frames) noexcept {
+void DryMix::mix_into(float* const* output, int frames, shim_totals* totals) noexcept {
   share_.begin_block();
-  if (!share_.steady() || share_.value() != 0) {
-    for (int i = 0, at = oldest_; i < frames; ++i, at = at + 1 == size_ ? 0 : at + 1) {
-      const float share = share_.next();
-      for (int c = 0; c < channels_; ++c) output[c][i] = mix(output[c][i], history_[c][at], share);
-    }
+  for (size_t c = 0; c < inputs_.size(); ++c) {
+    inputs_[c].read(frames, [&](const float* dry, int at, int count) {
+      float* wet = output[c] + at;
+      if (totals) add_energies(wet, dry, count, totals[c]);
+      if (!share_.steady()) {
+        for (int i = 0; i < count; ++i) wet[i] = mix(wet[i], dry[i], share_.ahead(at + i));
+      } else if (const float share = share_.value(); share != 0) {
+        for (int i = 0; i < count; ++i) wet[i] = mix(wet[i], dry[i], share);
+      }
+    });
   }
-  oldest_ = (oldest_ + frames) % size_;
+  share_.skip(frames);
 }
 
 }  // namespace anr

@@ -1,7 +1,9 @@
 // Mixes the delayed input into what a processor made of it: the attenuation limit, and bypass.
 #pragma once
 #include "core/processor.hpp"
+#include "signal/delay_line.hpp"
 #include "signal/ramp.hpp"
+#include "signal/types.h"
 
 namespace anr {
 
@@ -18,14 +20,13 @@ class DryMix {
   void set_share(float share) noexcept { share_.set(share); }
   void reset() noexcept;
 
-  // Call both for every block, with its input and then with its output.
+  // Call both for every block, with its input and then with its output. The energies of the two
+  // are added to each channel's `totals` before they are mixed, unless that is null.
   void remember(const float* const* input, int frames) noexcept;
-  void mix_into(float* const* output, int frames) noexcept;
+  void mix_into(float* const* output, int frames, shim_totals* totals = nullptr) noexcept;
 
  private:
-  const int channels_, latency_, size_;
-  Planar history_;  // A ring for each channel.
-  int oldest_ = 0;
+  std::vector<DelayLine> inputs_;
   Ramp share_;
 };
 

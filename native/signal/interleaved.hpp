@@ -4,6 +4,19 @@
 
 #include "core/processor.hpp"
 
+namespace anr {
+
+inline void copy_strided(const float* from, size_t from_step, float* to, size_t to_step,
+                         int count) {
+  if (from_step == 1 && to_step == 1) {
+    std::copy_n(from, count, to);
+  } else {
+    for (int i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  }
+}
+
+}  // namespace anr
+
 struct shim_stream {
   explicit shim_stream(anr::Processor& processor)
       : processor_(processor), planar_(channels(), processor.format.max_frames) {}
@@ -15,21 +28,15 @@ struct shim_stream {
     const int width = channels();
     for (int64_t done = 0; done < frames;) {
       const int count = int(std::min<int64_t>(frames - done, processor_.format.max_frames));
-      for (int c = 0; c < width; ++c) copy(input + done * width + c, width, planar_[c], 1, count);
+      for (int c = 0; c < width; ++c)
+        anr::copy_strided(input + done * width + c, width, planar_[c], 1, count);
       const shim_status status = processor_.process(planar_.rows(), count);
       if (status != SHIM_OK) return status;
-      for (int c = 0; c < width; ++c) copy(planar_[c], 1, output + done * width + c, width, count);
+      for (int c = 0; c < width; ++c)
+        anr::copy_strided(planar_[c], 1, output + done * width + c, width, count);
       done += count;
     }
     return SHIM_OK;
-  }
-
-  static void copy(const float* from, size_t from_step, float* to, size_t to_step, int count) {
-    if (from_step == 1 && to_step == 1) {
-      std::copy_n(from, count, to);
-    } else {
-      for (int i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
-    }
   }
 
  private:

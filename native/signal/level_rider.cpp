@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/denormals.hpp"
-#include "core/samples.hpp"
 
 namespace anr {
 namespace {
@@ -19,61 +18,68 @@ const float kSpeechLevel = from_db(-17);
 const float kCeiling = from_db(-12);
 const float kMaxFirstGain = from_db(35);
 const float kMaxGain = from_db(45);
-// Changes in one hop, of which a second has 100.
-const float kRise = from_db(0.03f);
-const float kFall = from_db(-0.2f);
-const float kRecovery = from_db(1);
+
+// The change of gain in one hop, for a speed in decibels a second.
+float each_hop(double db_a_second, const shim_framing& model) {
+  return from_db(float(db_a_second * model.hop / model.sample_rate));
+}
 
 }  // namespace
 
-LevelRider::LevelRider(Processor& inner)
-    : Processor(inner.format),
-      inner_(inner),
-      gains_(format.channels, HopDelay(inner, 1)),
-      channels_(format.channels) {}
+LevelRider::LevelRider(const shim_framing& model, int hops_under_way)
+    : hop_(model.hop),
+      rise_(each_hop(3, model)),
+      fall_(each_hop(-20, model)),
+      recovery_(each_hop(100, model)),
+      late_hops_((model.delay + hop_ - 1) / hop_),
+      offset_(late_hops_ * hop_ - model.delay),
+      lines_(late_hops_ + hops_under_way) {}
 
-shim_status LevelRider::process(float* const* audio, int frames) noexcept {
+void LevelRider::raise(float* audio, int hops) noexcept {
   const NoDenormals no_denormals;
-  for (int c = 0; c < format.channels; ++c) {
-    for (float* hop = audio[c]; hop < audio[c] + frames; hop += kHop) {
-      std::transform(hop, hop + kHop, hop, made_safe);
-      Channel& channel = channels_[c];
-      const bool first = !channel.started;
-      const float before = channel.gain;
-      channel.follow(hop);
-      const float start = first ? channel.gain : before, step = (channel.gain - start) / kHop;
-      float* gains = gains_[c].push();
-      for (int i = 0; i < kHop; ++i) {
-        gains[i] = start + step * float(i + 1);
-        hop[i] *= gains[i];
-      }
-    }
+  for (float* hop = audio; hop < audio + hops * hop_; hop += hop_) {
+    const Line line = lines_[written_] = follow(hop);
+    written_ = (written_ + 1) % lines_.size();
+    for (int i = 0; i < hop_; ++i) hop[i] *= line.at(i);
   }
-  const shim_status status = inner_.process(audio, frames);
-  for (int c = 0; c < format.channels; ++c) {
-    for (float* hop = audio[c]; hop < audio[c] + frames; hop += kHop) {
-      const float* gains = gains_[c].pop();
-      for (int i = 0; i < kHop; ++i) hop[i] /= gains[i];
-    }
-  }
-  return status;
 }
 
-void LevelRider::Channel::follow(const float* hop) noexcept {
-  const float level = std::sqrt(std::inner_product(hop, hop + kHop, hop, 0.0f) / kHop);
-  if (level < kSilence) return;
-  if (!started) gain = steady_gain = std::min(kNoiseLevel / level, kMaxFirstGain);
-  started = true;
-  if (level * steady_gain > kSpeechLevel) steady_gain *= kFall;
-  if (level * steady_gain < kNoiseLevel) steady_gain *= kRise;
-  steady_gain = std::clamp(steady_gain, 1.0f, kMaxGain);
-  gain = std::max(std::min({steady_gain, gain * kRecovery, kCeiling / level}), 1.0f);
+void LevelRider::lower(float* audio, int hops) noexcept {
+  const NoDenormals no_denormals;
+  const int split = hop_ - offset_;
+  for (float* hop = audio; hop < audio + hops * hop_; hop += hop_) {
+    const Line first = lines_[read_];
+    read_ = (read_ + 1) % lines_.size();
+    const Line second = lines_[read_];
+    for (int i = 0; i < split; ++i) hop[i] /= first.at(offset_ + i);
+    for (int i = 0; i < offset_; ++i) hop[split + i] /= second.at(i);
+  }
+}
+
+LevelRider::Line LevelRider::follow(const float* hop) noexcept {
+  auto& [started, glides, steady_gain, gain] = state_;
+  float before = gain;
+  if (!enabled_) {
+    state_ = {/*started=*/false, /*glides=*/true};
+  } else if (const float level =
+                 std::sqrt(std::inner_product(hop, hop + hop_, hop, 0.0f) / float(hop_));
+             level >= kSilence) {
+    if (!started) gain = steady_gain = std::min(kNoiseLevel / level, kMaxFirstGain);
+    if (level * steady_gain > kSpeechLevel) steady_gain *= fall_;
+    if (level * steady_gain < kNoiseLevel) steady_gain *= rise_;
+    steady_gain = std::clamp(steady_gain, 1.0f, kMaxGain);
+    gain = std::max(std::min({steady_gain, gain * recovery_, kCeiling / level}), 1.0f);
+    if (!glides) before = gain;
+    started = glides = true;
+  }
+  return {before, (gain - before) / float(hop_)};
 }
 
 void LevelRider::reset() noexcept {
-  inner_.reset();
-  for (HopDelay& gains : gains_) gains.reset();
-  std::fill(channels_.begin(), channels_.end(), Channel{});
+  state_ = {};
+  std::fill_n(lines_.begin(), late_hops_, Line{});
+  written_ = late_hops_;
+  read_ = 0;
 }
 
 }  // namespace anr

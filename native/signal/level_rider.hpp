@@ -1,39 +1,55 @@
-// Raises quiet audio on its way into a denoiser, and lowers the result by just as much.
+// Raises one channel of quiet audio on its way into a model, and lowers the result by just as much.
 //
 // DeepFilterNet3 is at its best from -30 to -20 dBFS, and takes speech at -50 dBFS for noise. It
 // tells speech by changes of level, so the gain moves slowly, and only when the audio is out of
 // range.
 #pragma once
+#include <cstddef>
 #include <vector>
 
-#include "core/processor.hpp"
-#include "signal/hop_delay.hpp"
+#include "signal/types.h"
 
 namespace anr {
 
-class LevelRider final : public Processor {
+class LevelRider {
  public:
-  // Borrows `inner`, which runs whole hops at 48 kHz and is late by whole hops.
-  explicit LevelRider(Processor& inner);
+  // Raising may run ahead of lowering by up to `hops_under_way`.
+  LevelRider(const shim_framing& model, int hops_under_way);
 
-  shim_status process(float* const* audio, int frames) noexcept override;
-  void reset() noexcept override;
-  int latency() const noexcept override { return inner_.latency(); }
-  const char* failure() const noexcept override { return inner_.failure(); }
+  // Both work in place on whole hops: on the model's input, and later on its output.
+  void raise(float* audio, int hops) noexcept;
+  void lower(float* audio, int hops) noexcept;
+  void reset() noexcept;
+
+  // While it is off, the gain is 1.
+  void set_enabled(bool enabled) noexcept { enabled_ = enabled; }
 
  private:
-  struct Channel {
-    // Moves the gain on, given the next hop.
-    void follow(const float* hop) noexcept;
-
-    bool started = false;  // Whether there has been any sound.
+  // The gain over one hop: a straight line.
+  struct Line {
+    float start = 1, step = 0;
+    float at(int sample) const noexcept { return start + step * float(sample + 1); }
+  };
+  struct State {
+    bool started = false;  // Whether the first gain has been set.
+    bool glides = false;   // Whether the model has heard audio, in which a jump would be a click.
     float steady_gain = 1;
     float gain = 1;  // Dips below the steady gain for a cough or a knock, and soon comes back.
   };
 
-  Processor& inner_;
-  std::vector<HopDelay> gains_;
-  std::vector<Channel> channels_;
+  // Moves the gain on, given the next hop.
+  Line follow(const float* hop) noexcept;
+
+  int hop_;
+  float rise_, fall_, recovery_;  // The changes of gain in one hop.
+  bool enabled_ = true;
+  State state_;
+
+  // The gains wait in a ring for the model's output. That is late by `late_hops_` hops less
+  // `offset_` samples, so a hop of output begins `offset_` samples into a line.
+  int late_hops_, offset_;
+  std::vector<Line> lines_;
+  size_t written_ = late_hops_, read_ = 0;
 };
 
 }  // namespace anr

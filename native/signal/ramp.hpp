@@ -39,6 +39,15 @@ class Ramp {
     return value_;
   }
 
+  // What next() would give after `frames` other calls of it, and the effect of that many calls.
+  float ahead(int frames) const noexcept {
+    return target_ - step_ * float(std::max(left_ - 1 - frames, 0));
+  }
+  void skip(int frames) noexcept {
+    if (frames > 0) value_ = ahead(frames - 1);
+    left_ = std::max(left_ - frames, 0);
+  }
+
  private:
   const int length_;
   std::atomic<float> wanted_;

@@ -10,7 +10,7 @@
 
 #include "core/error.hpp"
 #include "cpu/slots.hpp"
-#include "signal/batch.hpp"
+#include "signal/clip_batch.hpp"
 #include "signal/denoiser.hpp"
 #include "signal/interleaved.hpp"
 
@@ -99,9 +99,10 @@ void check_kernels(const Plan& plan, const Audio& clip, const std::string& folde
 }
 
 // Stereo, with the latency taken off.
-Audio through_stream(const SharedModel& model, const Audio& clip, Format format, int depth) {
+Audio through_stream(const SharedModel& model, const Audio& clip, Format format,
+                     const PathOptions& options, int depth) {
   Rig rig(model, 2, depth, depth > 1 ? 2 : 1, depth > 1 ? 2 : 1);
-  Denoiser denoiser(rig.slots, format);
+  Denoiser denoiser(rig.slots, format, options);
   denoiser.set_parameter(SHIM_DENOISER_DRY, 0.25f);
   denoiser.reset();
   Interleaved stream(denoiser);
@@ -117,15 +118,16 @@ Audio through_stream(const SharedModel& model, const Audio& clip, Format format,
 }
 
 // The same stereo, beside clips that are too short to fill a hop.
-Audio through_batch(const SharedModel& model, const Audio& clip, int rate) {
+Audio through_batch(const SharedModel& model, const Audio& clip, int rate,
+                    const PathOptions& options) {
   Rig rig(model, 3, 5, 2, 2);
   Audio clean(clip.size()), one(1), few(479);
   const int64_t frames = clip.size() / 2;
-  const std::vector<shim_lane> lanes{{&clip[0], &clean[0], frames, 2},
-                                     {&clip[1], &clean[1], frames, 2},
-                                     {&clip[0], one.data(), 1, 1},
-                                     {&clip[0], few.data(), 479, 1}};
-  Batch batch(rig.slots, lanes, rate, 0.25f, 0, 2);
+  shim_totals totals[2] = {};
+  const std::vector<shim_clip> clips{{&clip[0], clean.data(), frames, 2, totals},
+                                     {&clip[0], one.data(), 1, 1, nullptr},
+                                     {&clip[0], few.data(), 479, 1, nullptr}};
+  ClipBatch batch(rig.slots, clips, {rate, options, 0.25f, 0, /*delayed=*/0}, 2);
   shim_status status;
   while ((status = batch.step()) == SHIM_PENDING) continue;
   require(status == SHIM_OK, "the batch failed");
@@ -136,9 +138,11 @@ void check_host(const Plan& plan, const Audio& clip) {
   const auto model = std::make_shared<const cpu::Model>(plan);
   for (const int rate : {1000, 8000, 11025, 22051, 44100, 47999, 48000, 96000, 768000}) {
     const Audio part(clip.begin(), clip.begin() + std::min<int>(clip.size(), 960 + rate / 20 * 2));
-    const Audio expected = through_batch(model, part, rate);
+    const PathOptions options{rate % 2, rate % 3 == 0, 1};
+    const Audio expected = through_batch(model, part, rate, options);
     for (const int block : {1, 7, 441, 480}) {
-      const Audio clean = through_stream(model, part, {rate, 2, block, block * 3}, 1 + block % 3);
+      const Audio clean =
+          through_stream(model, part, {rate, 2, block, block * 3}, options, 1 + block % 3);
       for (size_t i = 0; i < clean.size(); ++i) {
         require(std::fabs(clean[i] - expected[i]) < 1e-5f, "a stream and a batch differ");
       }

@@ -20,14 +20,14 @@ ffi.cdef("""
 
 
 class Plugin:
-    def __init__(self, path, channels=1, rate=48000):
+    def __init__(self, path, channels=1, rate=48000, full=False):
         self._library = ffi.dlopen(str(path))
         self._channels = channels
-        self.descriptor = self._library.ladspa_descriptor(channels - 1)
+        self.descriptor = self._library.ladspa_descriptor(2 * full + channels - 1)
         self.handle = self.descriptor.instantiate(self.descriptor, rate)
-        self.controls = np.array([100, 0, -1], np.float32)
+        self.controls = np.array([100, 0, -1, 0, 1, 0], np.float32)
         if self.handle:
-            for index in range(3):
+            for index in range(self.descriptor.port_count - 2 * channels):
                 self.connect(2 * channels + index, self.controls[index:])
             self.activate()
 

@@ -39,21 +39,22 @@ enum { kLoads = 8 };
 static long in_instantiate, in_run;
 
 static void load_and_run(const char* path, unsigned long rate) {
-  static float audio[2][10000], controls[3];
+  static float audio[2][10000], controls[6];
   void* library = dlopen(path, RTLD_NOW);
   const LADSPA_Descriptor* stereo =
-      ((LADSPA_Descriptor_Function)dlsym(library, "ladspa_descriptor"))(1);
+      ((LADSPA_Descriptor_Function)dlsym(library, "ladspa_descriptor"))(3);
   calls = 0;
   LADSPA_Handle handle = stereo->instantiate(stereo, rate);
   in_instantiate += calls;
 
   calls = 0;
-  for (int port = 0; port < 7; ++port) {
+  for (int port = 0; port < 10; ++port) {
     stereo->connect_port(handle, port, port < 4 ? audio[port % 2] : &controls[port - 4]);
   }
   for (unsigned long frames = 1; frames <= 10000; frames *= 10) {
     for (int i = 0; i < 10000; ++i) audio[0][i] = audio[1][i] = (i * 37 % 101 - 50) / 500.0f;
     controls[0] += 10, controls[1] += 0.01f;
+    for (int toggle = 3; toggle < 6; ++toggle) controls[toggle] = !controls[toggle];
     stereo->run(handle, frames);
     if (frames == 100) stereo->activate(handle);
   }

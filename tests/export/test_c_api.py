@@ -1,44 +1,23 @@
-"""libanr.so, through the declarations of its own header."""
+"""The C library."""
 
 import os
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 
-import cffi
 import numpy as np
 import pytest
 
 from anr.export import c_library
 from anr.native import LIBRARY_DIR
 from anr.processing import options
+from tests.export.c_api import HEADER, ffi, last_error, lib, open_stream, process
 from tests.export.hosts import LATENCY, SMALL_PLAN, call
 from tests.support import data
 from tests.support.signals import snr, speech_like
 
-HEADER = data.ROOT / "native/include/anr.h"
 EXAMPLE = data.ROOT / "examples/denoise.c"
 NOISY = speech_like(0.4)
-
-ffi = cffi.FFI()
-ffi.cdef(re.sub(r"(?s:#ifdef __cplusplus.*?#endif)|#.*|ANR_API ", "", HEADER.read_text()))
-lib = ffi.dlopen(str(LIBRARY_DIR / "libanr.so"))
-
-
-def last_error():
-    return ffi.string(lib.anr_last_error()).decode()
-
-
-def open_stream(model, rate=48000, channels=1, block_size=0, flags=0):
-    stream = lib.anr_stream_open(model, rate, channels, block_size, flags)
-    return ffi.gc(stream, lib.anr_stream_close)
-
-
-def process(stream, audio, status=lib.ANR_OK):
-    output = np.full_like(audio, 7)
-    pointers = (ffi.from_buffer("float[]", array) for array in (audio, output))
-    assert lib.anr_stream_process(stream, *pointers, len(audio)) == status
-    return output
 
 
 @pytest.fixture(scope="module")
@@ -182,7 +161,7 @@ def test_the_limits_are_those_of_python(model, name, lowest, highest):
 
 
 def test_an_unknown_flag_is_refused(model):
-    assert not open_stream(model, flags=4)
+    assert not open_stream(model, flags=8)
     assert "update anr" in last_error()
 
 

@@ -76,13 +76,20 @@ def test_the_lv2_metadata_is_valid(installed):
 
 @pytest.mark.parametrize("kind", ["mono", "stereo"])
 def test_both_standards_describe_the_same_ports(installed, kind):
-    ladspa = call("analyseplugin", installed / "anr_ladspa.so", f"anr_{kind}").stdout
+    ladspa = call("analyseplugin", installed / "anr_ladspa.so", f"anr_{kind}_full").stdout
     lv2 = call("lv2info", f"urn:anr:{kind}", env={"LV2_PATH": installed}).stdout
     names = re.findall(r'"(.*)" (?:in|out)put', ladspa)
-    assert names[-3:] == ["Attenuation Limit (dB)", "Post Filter Beta", "latency"]
+    switches = ["Keep Quiet Speech", "Safeguards", *["Link Channels"] * (kind == "stereo")]
+    released = names[: -len(switches)]
+    assert released[-3:] == ["Attenuation Limit (dB)", "Post Filter Beta", "latency"]
+    assert names == released + switches
+    short = call("analyseplugin", installed / "anr_ladspa.so", f"anr_{kind}").stdout
+    assert re.findall(r'"(.*)" (?:in|out)put', short) == released
     assert re.findall(r"\t\tName: +(.*)", lv2) == names
-    assert f"yes, reported by port {len(names) - 1}" in lv2
+    assert f"yes, reported by port {len(released) - 1}" in lv2
     ranges = re.findall(r"(\S+) to (\S+), default (\S+)", ladspa)
     lv2_ranges = re.findall(r"Minimum: +(\S+)\s+Maximum: +(\S+)\s+Default: +(\S+)", lv2)
-    for found in (ranges, lv2_ranges):
-        assert np.array(found, float).tolist() == [[0, 100, 100], [0, 0.05, 0]]
+    toggles = [(0, 1, default) for default in re.findall(r"toggled, default (\S+)", ladspa)]
+    expected = [[0, 100, 100], [0, 0.05, 0], [0, 1, 0], [0, 1, 1], [0, 1, 0]][: 2 + len(switches)]
+    for found in (ranges + toggles, lv2_ranges):
+        assert np.array(found, float).tolist() == expected

@@ -77,6 +77,24 @@ def test_the_limit_glides_to_a_new_value(library):
     np.testing.assert_array_equal(after[480:], 0.5)
 
 
+def test_quiet_speech_may_be_kept_from_any_moment_with_no_jump_in_level(library):
+    quiet = speech_like(1.5)[None] / 300
+    with Plugin(library, full=True) as plugin:
+        erased = plugin.process(quiet)
+        plugin.controls[3] = 1
+        kept = plugin.process(quiet)
+    assert erased.std() * 3 < kept.std() < quiet.std()
+    assert abs(kept).max() < 1.5 * abs(quiet).max()
+
+
+def test_linking_starts_afresh_and_reports_its_latency(library, expected):
+    with Plugin(library, 2, full=True) as plugin:
+        for linked in (0, 1, 0):
+            plugin.controls[5] = linked
+            assert np.array_equal(plugin.process(NOISY), expected) != linked
+            assert plugin.controls[2] == LATENCY + 480 * linked
+
+
 @pytest.mark.parametrize("rate", [44100, 48000])
 def test_bad_samples_count_as_silence(library, rate):
     spoilt, silenced = NOISY.copy(), NOISY.copy()

@@ -12,7 +12,7 @@ def test_each_stream_is_as_if_alone_while_others_join_idle_leave_and_send_nan(
     denoisers, backend, capacity
 ):
     denoiser, rng = denoisers(backend), np.random.default_rng(capacity)
-    hops = speech_like(2).reshape(-1, 480)
+    hops = speech_like(2).reshape(-1, 480) / 20
     open_streams, ended = {}, []
     with denoiser.pool(capacity) as pool:
         for _ in range(60):
@@ -20,8 +20,11 @@ def test_each_stream_is_as_if_alone_while_others_join_idle_leave_and_send_nan(
                 pool.close(slot)
                 ended.append(open_streams.pop(slot))
             for _ in range(rng.binomial(capacity - len(open_streams), 0.3)):
-                limit = rng.choice([None, 6, 20])
-                open_streams[pool.open(limit)] = (limit, rng.integers(100), [])
+                options = {
+                    "atten_limit_db": rng.choice([None, 6, 20]),
+                    "keep_quiet_speech": rng.random() < 0.5,
+                }
+                open_streams[pool.open(**options)] = (options, rng.integers(100), [])
             spoilt = np.zeros(capacity, bool)
             for slot, (_, first, heard) in open_streams.items():
                 pool.input[slot] = hops[first + len(heard)]
@@ -38,15 +41,14 @@ def test_each_stream_is_as_if_alone_while_others_join_idle_leave_and_send_nan(
 
     long_enough = [s for s in [*ended, *open_streams.values()] if len(s[2]) > 20]
     assert len(long_enough) >= 2
-    with denoiser.stream(block_size=480) as stream:
-        for limit, first, heard in long_enough[:: capacity // 5]:
-            stream.reset()
-            stream.atten_limit_db = limit
+    for options, first, heard in long_enough[:: capacity // 5]:
+        with denoiser.stream(block_size=480, **options) as stream:
             expected = stream.process(hops[first : first + len(heard)].ravel())
             assert snr(expected, np.concatenate(heard)) >= EQUAL_DB[backend]
 
 
-def test_limit_and_reset_of_one_slot(denoisers):
+@pytest.mark.parametrize("keep_quiet_speech", [False, True])
+def test_limit_and_reset_of_one_slot(denoisers, keep_quiet_speech):
     hops = speech_like(0.2).reshape(-1, 480)
 
     def run():
@@ -58,7 +60,7 @@ def test_limit_and_reset_of_one_slot(denoisers):
         return np.concatenate(output)[pool.latency :]
 
     with denoisers("cpu").pool(2) as pool:
-        slot = pool.open()
+        slot = pool.open(keep_quiet_speech=keep_quiet_speech)
         pool.active[slot] = True
         first = run()
         pool.reset(slot)

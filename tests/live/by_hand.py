@@ -6,7 +6,7 @@ import numpy as np
 
 from anr import native
 from anr.live import stats
-from anr.live.pipeline import Engine, Pipeline
+from anr.live.pipeline import Callbacks, Pipeline
 from anr.live.settings import LiveOptions
 from anr.native import ffi, lib
 from anr.processing.options import StreamOptions
@@ -14,26 +14,28 @@ from anr.processing.processor import Format
 
 
 class ByHand(ExitStack):
-    def __init__(self, source, rate=48000, block=480, channels=1, duplex=True, **options):
+    def __init__(
+        self, source, rate=48000, block=480, channels=1, duplex=True, stream=None, **options
+    ):
         super().__init__()
         self.format = Format(rate, channels, block, block)
         options = LiveOptions(**{"worker": False} | options)
         self.pipeline = self.enter_context(
-            Pipeline(source, self.format, StreamOptions(), options, duplex)
+            Pipeline(source, self.format, StreamOptions(**stream or {}), options, duplex)
         )
-        self.engine = Engine(self.pipeline, self.format)
-        self.callback(self.engine.free)
-        self.engine.attach()
+        self.callbacks = Callbacks(self.pipeline, self.format)
+        self.callback(self.callbacks.free)
+        self.callbacks.attach()
 
     @property
     def stats(self):
-        return stats.measure(self.pipeline, "running", ("", ""), self.engine.latency, 0)
+        return stats.measure(self.pipeline, "running", ("", ""), self.callbacks.latency, 0)
 
     def call(self, block, output, age=0.0, flags=0, through=lib.shim_live_callback, lead=0.0):
         """Either buffer may be None, as for a stream with one side."""
         buffers = [ffi.NULL if side is None else native.floats(side) for side in (block, output)]
         times = ffi.new("shim_device_times *", (1000 - age, 1000, 1000 + lead))
-        assert through(*buffers, self.format.block, times, flags, self.engine.handle) == 0
+        assert through(*buffers, self.format.block, times, flags, self.callbacks.handle) == 0
 
     def run(self, audio, after_block=lambda: None):
         output = np.full_like(audio, np.nan)

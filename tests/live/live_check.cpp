@@ -12,7 +12,7 @@
 #include <string>
 #include <utility>
 
-#include "live/engine.hpp"
+#include "live/callbacks.hpp"
 #include "live/guarded_slots.hpp"
 
 #define CHECK(condition) \
@@ -156,15 +156,15 @@ void check_worker() {
 void check_threads() {
   Moody moody;
   Monitor monitor(400);
-  Engine engine(moody, monitor, {moody.format, 0.02, 0.02, 2, 0});
-  engine.attach();
+  Callbacks callbacks(moody, monitor, {moody.format, 0.02, 0.02, 2, 0});
+  callbacks.attach();
   std::atomic<bool> running{true};
   std::atomic<int> audible{0};
   const auto device = [&](bool captures) {
     float block[80];
     for (auto due = std::chrono::steady_clock::now(); running;) {
       std::fill_n(block, 80, 0.5f);
-      engine.callback(captures ? block : nullptr, captures ? nullptr : block, {}, false);
+      callbacks.callback(captures ? block : nullptr, captures ? nullptr : block, {}, false);
       audible += block[40] == -0.5f;
       std::this_thread::sleep_until(due += std::chrono::milliseconds(10));
     }
@@ -178,7 +178,7 @@ void check_threads() {
     shim_monitor_set_bypass(&monitor, turn % 100 > 90);
     nap(1000);
   }
-  engine.detach();
+  callbacks.detach();
   moody.reset();
   nap(30000);
   running = false;

@@ -10,6 +10,7 @@ _NEEDED = (
     "bindings/live.cpp",
     "core/error.cpp",
     "signal/dry_mix.cpp",
+    "signal/gap_filler.cpp",
     "signal/sinc*.cpp",
 )
 

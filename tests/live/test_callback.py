@@ -42,7 +42,7 @@ def test_any_format_gives_what_a_stream_gives_at_the_same_delay(denoisers, rate)
                 ByHand(denoisers("cpu"), rate, block, channels) as live,
             ):
                 np.testing.assert_array_equal(live.run(audio), stream.process(audio))
-                assert live.engine.latency == stream.latency
+                assert live.callbacks.latency == stream.latency
                 assert live.stats.hops == len(audio) * 100 // rate
 
 
@@ -144,7 +144,7 @@ def test_python_code_gets_the_worker_and_its_late_hops_are_concealed(denoisers, 
     audio = whole_blocks(2)
     with ByHand(denoisers("reference"), worker=False, conceal=conceal) as live:
         output, stats = live.run(audio), live.stats  # Far faster than NumPy can follow.
-        substitute = delayed(audio, live.engine.latency) * (conceal == "input")
+        substitute = delayed(audio, live.callbacks.latency) * (conceal == "input")
     concealed = (output == substitute).reshape(-1, 480).all(axis=1)
     assert stats.worker
     assert stats.late_hops > 100

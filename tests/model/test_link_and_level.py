@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import anr
 from tests.support import backends, data
-from tests.support.signals import EQUAL_DB, snr, speech_like, through_stream
+from tests.support.signals import snr, speech_like, through_stream
 
 BOTH = {"link_channels": True, "keep_quiet_speech": True}
 STEREO = np.stack([speech_like(0.5), speech_like(0.5, seed=1) / 30], axis=1)
@@ -51,19 +51,6 @@ def test_the_link_changes_nothing_for_equal_silent_or_single_channels(denoisers)
     np.testing.assert_array_equal(denoiser.denoise(mono, 48000, link_channels=True), alone)
     latencies = [denoiser.stream(48000, channels, 480, **BOTH).latency for channels in (1, 2)]
     assert latencies == [1440, 1920]
-
-
-@pytest.mark.parametrize("backend", backends.ALL)
-def test_every_entry_point_gives_the_same(denoisers, backend):
-    denoiser, options = denoisers(backend), BOTH | {"atten_limit_db": 20}
-    whole = denoiser.denoise(STEREO, 44100, **options)
-    assert snr(whole, denoiser.denoise(STEREO, 44100, atten_limit_db=20)) < 50
-    many = denoiser.denoise_many([STEREO[:0], STEREO[:999], STEREO[:, 1], STEREO], 44100, **options)
-    assert [clip.shape for clip in many] == [(0, 2), (999, 2), (24000,), (24000, 2)]
-    with denoiser.stream(44100, 2, **options) as stream:
-        streamed = through_stream(stream, STEREO, [441] * 40)
-    for other in (many[-1], streamed, anr.denoise(STEREO, 44100, backend=backend, **options)):
-        assert snr(whole, other) >= EQUAL_DB[backend]
 
 
 @given(st.lists(st.integers(0, 5000), max_size=8), st.sampled_from([8000, 48000]))

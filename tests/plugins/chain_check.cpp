@@ -7,7 +7,7 @@
 
 #include "bindings/effects.h"
 #include "chain/chain.hpp"
-#include "chain/channel_adapter.hpp"
+#include "chain/channel_mapper.hpp"
 
 using namespace anr;
 
@@ -39,7 +39,7 @@ bool run_once() {
   std::vector<Processor*> copies;
   for (int c = 0; c < channels; c += 2) copies.push_back(made.add("highpass", pair, {{80, 0}}));
   const std::vector<Processor*> stages = {
-      made.keep(new ChannelAdapter(copies, 2, 2, channels)),
+      made.keep(new ChannelMapper(copies, 2, 2, channels)),
       made.add("gain", random_format(channels), {{20, 0}}),
       made.add("gate", outer, {{-30, 0}, {9, 0}, {0, 0}, {1, 0}, {0, 0}}),
       made.add("compressor", outer, {{-9, 0}, {2, 0}, {0, 0}, {0, 0}, {5, 0}, {0, 0}}),

@@ -1,10 +1,8 @@
 """Placement and fail-over, with faults injected into CPU pools and into a fake CUDA driver."""
 
-import asyncio
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -15,11 +13,8 @@ from anr.native import ffi, lib
 from anr.serve import placement
 from anr.serve.client import RemoteStream
 from anr.serve.devices import DevicePool, open_pools
-from anr.serve.listener import listen, url_of
-from anr.serve.server import Server
-from anr.serve.settings import Access, Limits
 from tests.support.fake_gpu import FakeGpu
-from tests.support.server import PATIENCE, Endpoint, ask, goodbye, wait_until
+from tests.support.server import PATIENCE, ask, goodbye, running, wait_until
 from tests.support.signals import EQUAL_DB, snr, speech_like
 
 
@@ -55,24 +50,6 @@ def pool(denoisers):
         return DevicePool(name, slots, "", **fields)
 
     return make
-
-
-@contextmanager
-def running(*pools):
-    listener = listen("127.0.0.1", 0, Access())
-    endpoint = Endpoint(url_of(listener, Access()))
-    endpoint.server = server = Server(listener, pools, Access(), Limits())
-    endpoint.loads = lambda: [endpoint.metric("anr_pool_streams", pool=p.name) for p in pools]
-    ready = threading.Event()
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner, ThreadPoolExecutor() as own:
-        loop = runner.get_loop()
-        endpoint.ended = own.submit(loop.run_until_complete, server.run(ready.set))
-        try:
-            assert ready.wait(PATIENCE)
-            yield endpoint
-        finally:
-            loop.call_soon_threadsafe(server.drain)
-            endpoint.ended.result(PATIENCE)
 
 
 def test_streams_go_where_there_is_most_room(pool):
@@ -112,8 +89,8 @@ def test_a_stream_outlives_two_pools_and_its_neighbour_hears_nothing(pool, denoi
     assert snr(stream.process(np.concatenate(parts[:2])), np.concatenate(heard)) > EQUAL_DB["cpu"]
     for before, after, part in zip(got, got[1:], parts[1:], strict=False):
         stream.reset()
-        restarted = stream.process(part * np.minimum(np.arange(len(part), dtype="f4") / 480, 1))
-        assert snr(restarted[480:], after[480:]) > 80
+        fade_in = np.clip((np.arange(len(part)) - stream.latency + 1) / 120, 0, 1)
+        assert snr((stream.process(part) * fade_in)[120:], after[120:]) > EQUAL_DB["cpu"]
         assert abs(before[-1]) > 1e-4, "a pool must fail in mid-word for the fade to show"
         assert abs(after[0] - before[-1]) < abs(before[-1]) / 100
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from anr.backends.base import Backend
 from anr.backends.slots import Slots, SlotShape
 from anr.host.stream import Stream
 from anr.native import ffi, lib
@@ -10,20 +11,26 @@ from anr.processing.processor import DenoiserProcessor, Format
 
 
 class DelaySlots(Slots):
-    """`heard` collects the audio that slot 0 was given."""
+    """`heard` collects the audio that slot 0 was given, and `safeguards` that flag of every job.
+
+    A hop's local SNR is its first sample.
+    """
 
     def __init__(self, shape, delay=1440, sample_rate=48000, hop=480):
         super().__init__(shape, delay, sample_rate, hop)
         self.heard = heard = []
+        self.safeguards = flags = set()
         buffers, lines = self.buffers, {}
 
         def run(bank):
-            for slot, (hops, fresh, *_) in enumerate(buffers.jobs[bank].tolist()):
+            for slot, (hops, fresh, safeguards, *_) in enumerate(buffers.jobs[bank].tolist()):
                 if not hops:
                     continue
+                flags.add(bool(safeguards))
                 new = buffers.input[bank, slot, : hops * hop].copy()
                 line = np.concatenate([np.zeros(delay) if fresh else lines[slot], new])
                 buffers.output[bank, slot, : len(new)], lines[slot] = np.split(line, [len(new)])
+                buffers.reports["lsnr"][bank, slot, :hops] = new[::hop]
                 if slot == 0:
                     heard.append(new)
             return lib.SHIM_OK
@@ -33,6 +40,24 @@ class DelaySlots(Slots):
 
     def prepare_swap(self, backend):
         raise TypeError("a delay has no weights")
+
+
+class DelayBackend(Backend):
+    """`slots` collects all that it has opened."""
+
+    name = "cpu"
+    device = "nothing"
+
+    def __init__(self, *framing):
+        super().__init__(*framing)
+        self.slots = []
+
+    def open_slots(self, shape):
+        self.slots.append(DelaySlots(shape, self.delay, self.sample_rate, self.hop))
+        return self.slots[-1]
+
+    def clip_shape(self, lanes):
+        return SlotShape(min(lanes, 3), depth=5, banks=2)
 
 
 def delay_stream(rate, channels=1, block_size=None, slots=None):

@@ -1,12 +1,15 @@
-"""Runs `anr serve` on a free loopback port, and talks to it without anr's own client."""
+"""Runs a server on a free loopback port, and talks to it without anr's own client."""
 
+import asyncio
 import http.client
 import json
 import os
 import re
 import subprocess
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from urllib.parse import urlencode
 
@@ -15,6 +18,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from anr.serve.listener import listen, url_of
+from anr.serve.server import Server
+from anr.serve.settings import Access, Limits
 from tests.support.command import ANR
 
 PATIENCE = 60
@@ -73,6 +79,25 @@ def serving(*arguments, env=None, cwd=None):
             finally:
                 process.kill()
         assert "Traceback" not in log(), log()
+
+
+@contextmanager
+def running(*pools):
+    """An endpoint whose `server` runs on those pools, in a thread of this process."""
+    listener = listen("127.0.0.1", 0, Access())
+    endpoint = Endpoint(url_of(listener, Access()))
+    endpoint.server = server = Server(listener, pools, Access(), Limits())
+    endpoint.loads = lambda: [endpoint.metric("anr_pool_streams", pool=p.name) for p in pools]
+    ready = threading.Event()
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner, ThreadPoolExecutor() as own:
+        loop = runner.get_loop()
+        endpoint.ended = own.submit(loop.run_until_complete, server.run(ready.set))
+        try:
+            assert ready.wait(PATIENCE)
+            yield endpoint
+        finally:
+            loop.call_soon_threadsafe(server.drain)
+            endpoint.ended.result(PATIENCE)
 
 
 def ask(socket, message):

@@ -12,7 +12,7 @@
 
 namespace anr {
 
-// These two have the layouts of shim_job and shim_report in native/bindings/slots.h.
+// These two have the layouts of shim_job and shim_report in native/core/slot_types.h.
 struct alignas(16) Job {
   int hops;
   unsigned short fresh, safeguards;

@@ -10,7 +10,16 @@
 
 namespace anr::plugin {
 
-enum Control { kAttenLimit, kPostFilter, kLatency, kControls };
+// The mono plugins have no kLinkChannels.
+enum Control {
+  kAttenLimit,
+  kPostFilter,
+  kLatency,
+  kKeepQuietSpeech,
+  kSafeguards,
+  kLinkChannels,
+  kControls
+};
 
 constexpr float kNoLimit = 100;  // The top of the limit's range, in dB.
 constexpr float kMaxPostFilter = 0.05f;
@@ -22,20 +31,26 @@ class Instance {
 
   // Any buffers may be the same. A port that is left out is silent, dropped or at its default.
   void connect(size_t port, void* data) noexcept;
-  void reset() noexcept { anr_stream_reset(stream_.get()); }
+  void reset() noexcept { anr_stream_reset(stream_); }
   void run(size_t frames) noexcept;
 
  private:
   static constexpr int kMaxChannels = 2;
   static constexpr size_t kPiece = 4096;
 
+  using Stream = std::unique_ptr<anr_stream, decltype(&anr_stream_close)>;
+
   Instance(int channels, double sample_rate);
   float* control(Control which) const noexcept { return ports_[2 * channels_ + which]; }
   float setting(Control which, float highest, float fallback) const noexcept;
+  bool is_on(Control which, bool fallback) const noexcept;
+  void apply_controls() noexcept;
   void run_piece(size_t start, size_t frames) noexcept;
 
   const size_t channels_;
-  const std::unique_ptr<anr_stream, decltype(&anr_stream_close)> stream_;
+  // Linking changes the latency, which a stream cannot do, so a stereo instance has two streams.
+  const Stream separate_, linked_;
+  anr_stream* stream_;  // The one in use.
   std::array<float*, 2 * kMaxChannels + kControls> ports_{};
   std::array<float, kMaxChannels * kPiece> interleaved_{};
 };

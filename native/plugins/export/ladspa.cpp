@@ -1,4 +1,7 @@
 // The entry of anr_ladspa.so.
+//
+// PulseAudio and applyplugin want a value for every control, so a label can never gain one. The
+// labels that end in _full have all controls, and the others those up to the latency.
 #include "plugins/abi/ladspa.hpp"
 
 #include "plugins/export/instance.hpp"
@@ -26,6 +29,15 @@ struct Ports {
         {kBounded | kDefaultMinimum, 0, kMaxPostFilter});
     // Hosts know this port by its name. sox wants a default even for an output.
     set(kFirst + kLatency, kOutput | kControl, "latency", {kDefault0, 0, 0});
+    set(kFirst + kKeepQuietSpeech, kInput | kControl, "Keep Quiet Speech",
+        {kToggled | kDefault0, 0, 1});
+    set(kFirst + kSafeguards, kInput | kControl, "Safeguards", {kToggled | kDefault1, 0, 1});
+    set(kFirst + kLinkChannels, kInput | kControl, "Link Channels", {kToggled | kDefault0, 0, 1});
+  }
+
+  // The first this many ports make a plugin.
+  static constexpr unsigned long count(bool full) {
+    return 2 * Channels + (!full ? kLatency + 1 : Channels > 1 ? kControls : kLinkChannels);
   }
 
   constexpr void set(int port, int kind, const char* name, Range range) {
@@ -48,16 +60,16 @@ Handle instantiate(const Descriptor*, unsigned long sample_rate) {
 }
 
 template <int Channels>
-constexpr Descriptor describe(const char* label, const char* name) {
+constexpr Descriptor describe(const char* label, const char* name, bool full) {
   // "anr" in ASCII. It is not registered, so hosts had better go by the label.
   constexpr unsigned long kFirstId = 0x616E72;
-  return {kFirstId + Channels - 1,
+  return {kFirstId + 2 * full + Channels - 1,
           label,
           kHardRealTime,
           name,
           "anr",
           "MIT",
-          Ports<Channels>::kCount,
+          Ports<Channels>::count(full),
           kPorts<Channels>.kinds,
           kPorts<Channels>.names,
           kPorts<Channels>.ranges,
@@ -72,8 +84,11 @@ constexpr Descriptor describe(const char* label, const char* name) {
           cleanup};
 }
 
-constexpr Descriptor kPlugins[] = {describe<1>("anr_mono", "anr speech denoiser (mono)"),
-                                   describe<2>("anr_stereo", "anr speech denoiser (stereo)")};
+constexpr Descriptor kPlugins[] = {
+    describe<1>("anr_mono", "anr speech denoiser (mono)", false),
+    describe<2>("anr_stereo", "anr speech denoiser (stereo)", false),
+    describe<1>("anr_mono_full", "anr speech denoiser (mono, all controls)", true),
+    describe<2>("anr_stereo_full", "anr speech denoiser (stereo, all controls)", true)};
 
 }  // namespace
 

@@ -1,8 +1,10 @@
 #include "plugins/load/ladspa.hpp"
 
-#include <strings.h>
+#include <algorithm>
+#include <cctype>
 
 #include "core/error.hpp"
+#include "core/os.hpp"
 
 namespace anr::ladspa {
 namespace {
@@ -31,7 +33,7 @@ class Running final : public Instance {
   bool active_ = false;
 };
 
-class Plugin final : public Loaded {
+class Plugin final : public PluginFactory {
  public:
   explicit Plugin(const Descriptor& descriptor) : descriptor_(descriptor) {}
 
@@ -47,7 +49,9 @@ shim_port_role role_of(int kind, const char* name) {
   if (kind & kAudio) return kind & kInput ? SHIM_PORT_AUDIO_IN : SHIM_PORT_AUDIO_OUT;
   if (kind & kInput) return SHIM_PORT_CONTROL;
   // The standard has no latency; hosts and plugins have agreed on these names.
-  const bool latency = !strcasecmp(name, "latency") || !strcasecmp(name, "_latency");
+  std::string lower = name;
+  for (char& letter : lower) letter = char(std::tolower(static_cast<unsigned char>(letter)));
+  const bool latency = lower == "latency" || lower == "_latency";
   return latency ? SHIM_PORT_LATENCY : SHIM_PORT_METER;
 }
 
@@ -84,7 +88,7 @@ float default_of(int hints, double lower, double upper) {
 }  // namespace
 
 const Descriptor* find(const char* path, int index) {
-  const Descriptor* found = reinterpret_cast<Entry>(load_function(path, kEntryName))(index);
+  const Descriptor* found = reinterpret_cast<Entry>(os::load_function(path, kEntryName))(index);
   require(!found || (found->label && found->instantiate && found->connect_port && found->run),
           "a plugin's descriptor is incomplete");
   return found;
@@ -103,7 +107,7 @@ shim_ladspa_port describe_port(const Descriptor& descriptor, int port, int sampl
           (hints & kToggled) != 0};
 }
 
-std::unique_ptr<Loaded> load(const char* path, int index, int ports) {
+std::unique_ptr<PluginFactory> load(const char* path, int index, int ports) {
   const Descriptor* found = find(path, index);
   require(found && found->port_count == unsigned(ports), "its library changed while anr ran");
   return std::make_unique<Plugin>(*found);

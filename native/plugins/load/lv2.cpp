@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "core/error.hpp"
+#include "core/os.hpp"
 #include "plugins/abi/lv2.hpp"
 
 namespace anr::lv2 {
@@ -108,7 +109,7 @@ class Running final : public Instance {
   bool active_ = false;
 };
 
-class Plugin final : public Loaded {
+class Plugin final : public PluginFactory {
  public:
   Plugin(const Descriptor& descriptor, const char* bundle)
       : descriptor_(descriptor), bundle_(bundle) {}
@@ -128,8 +129,8 @@ const char* offered_feature(int index) {
   return size_t(index) < kFeatures.size() ? kFeatures[index].uri : nullptr;
 }
 
-std::unique_ptr<Loaded> load(const char* path, const char* uri, const char* bundle) {
-  const auto entry = reinterpret_cast<Entry>(load_function(path, kEntryName));
+std::unique_ptr<PluginFactory> load(const char* path, const char* uri, const char* bundle) {
+  const auto entry = reinterpret_cast<Entry>(os::load_function(path, kEntryName));
   for (uint32_t index = 0; const Descriptor* found = entry(index); ++index) {
     if (found->uri && !std::strcmp(found->uri, uri))
       return std::make_unique<Plugin>(*found, bundle);

@@ -6,6 +6,6 @@ namespace anr::lv2 {
 
 // The features that a plugin is given, and null beyond the last.
 const char* offered_feature(int index);
-std::unique_ptr<Loaded> load(const char* path, const char* uri, const char* bundle);
+std::unique_ptr<PluginFactory> load(const char* path, const char* uri, const char* bundle);
 
 }  // namespace anr::lv2

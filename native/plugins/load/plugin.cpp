@@ -1,7 +1,5 @@
 #include "plugins/load/plugin.hpp"
 
-#include <dlfcn.h>
-
 #include <mutex>
 
 #include "core/error.hpp"
@@ -17,16 +15,8 @@ std::mutex life_cycle;
 
 }  // namespace
 
-void* load_function(const char* path, const char* name) {
-  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!library) throw Error(dlerror());
-  void* function = dlsym(library, name);
-  if (!function) throw Error(std::string(path) + " has no function " + name);
-  return function;
-}
-
-Hosted::Hosted(const Format& fixed, const Controls& controls, std::unique_ptr<Loaded> plugin,
-               std::vector<shim_port_role> ports)
+LoadedPlugin::LoadedPlugin(const Format& fixed, const Controls& controls,
+                           std::unique_ptr<PluginFactory> plugin, std::vector<shim_port_role> ports)
     : Effect(fixed, controls, kGlideStep), plugin_(std::move(plugin)), roles_(std::move(ports)) {
   const float* reported = nullptr;
   for (const shim_port_role role : roles_) {
@@ -53,12 +43,12 @@ Hosted::Hosted(const Format& fixed, const Controls& controls, std::unique_ptr<Lo
   start();
 }
 
-void Hosted::stop() noexcept {
+void LoadedPlugin::stop() noexcept {
   const std::lock_guard lock(life_cycle);
   instance_.reset();
 }
 
-void Hosted::start() {
+void LoadedPlugin::start() {
   stop();
   const std::lock_guard lock(life_cycle);
   std::unique_ptr<Instance> instance = plugin_->instantiate(format);
@@ -78,7 +68,7 @@ void Hosted::start() {
   has_run_ = false;
 }
 
-shim_status Hosted::run(float* const* audio, int at, int frames) noexcept {
+shim_status LoadedPlugin::run(float* const* audio, int at, int frames) noexcept {
   if (!instance_) return SHIM_FAILED;
   for (size_t c = 0; c < inputs_.size(); ++c) std::copy_n(audio[c] + at, frames, inputs_[c]);
   instance_->run(frames);
@@ -87,7 +77,7 @@ shim_status Hosted::run(float* const* audio, int at, int frames) noexcept {
   return SHIM_OK;
 }
 
-void Hosted::clear() noexcept {
+void LoadedPlugin::clear() noexcept {
   try {
     if (has_run_) start();
   } catch (const std::exception&) {

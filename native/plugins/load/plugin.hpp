@@ -1,14 +1,14 @@
 // A third-party plugin as an effect: what hosting LADSPA and LV2 has in common.
 //
-// It has max(inputs, outputs) channels, as ChannelAdapter wants them. Reset is the one call that is
+// It has max(inputs, outputs) channels, as ChannelMapper wants them. Reset is the one call that is
 // not for the audio thread: many plugins keep their history when they are merely activated again,
 // so it makes a new instance.
 #pragma once
 #include <memory>
 #include <string>
 
-#include "bindings/plugins.h"
 #include "effects/effect.hpp"
+#include "plugins/load/types.h"
 
 namespace anr {
 
@@ -24,23 +24,20 @@ class Instance {
   virtual void run(int frames) noexcept = 0;
 };
 
-// A plugin in a library that has been loaded.
-class Loaded {
+// Makes the instances of one plugin, whose library has been loaded.
+class PluginFactory {
  public:
-  virtual ~Loaded() = default;
+  virtual ~PluginFactory() = default;
   // Throws if the plugin refuses.
   virtual std::unique_ptr<Instance> instantiate(const Format& format) const = 0;
 };
 
-// The address of a function in a library. The library stays loaded, as many crash on unloading.
-void* load_function(const char* path, const char* name);
-
-class Hosted final : public Effect {
+class LoadedPlugin final : public Effect {
  public:
   // The controls are those of the ports of that role, in order.
-  Hosted(const Format& fixed, const Controls& controls, std::unique_ptr<Loaded> plugin,
-         std::vector<shim_port_role> ports);
-  ~Hosted() override { stop(); }
+  LoadedPlugin(const Format& fixed, const Controls& controls, std::unique_ptr<PluginFactory> plugin,
+               std::vector<shim_port_role> ports);
+  ~LoadedPlugin() override { stop(); }
 
   int latency() const noexcept override { return latency_; }
   const char* failure() const noexcept override { return "the plugin refused to start again"; }
@@ -51,7 +48,7 @@ class Hosted final : public Effect {
   shim_status run(float* const* audio, int at, int frames) noexcept override;
   void clear() noexcept override;
 
-  const std::unique_ptr<Loaded> plugin_;
+  const std::unique_ptr<PluginFactory> plugin_;
   const std::vector<shim_port_role> roles_;
   std::vector<std::vector<float>> buffers_;  // For each port. Not every plugin can work in place.
   std::vector<float*> inputs_, outputs_;

@@ -17,19 +17,19 @@ class Busy(Protocol):
         """Answer that message and start on the next. It never suspends."""
 
 
-class Switchboard:
+class Scheduler:
     """Each call moves by one message a round, so none can hold up the others."""
 
-    def __init__(self, exchange: Exchange, bell: int, delay: int, limits: Limits) -> None:
-        self.exchange, self.delay, self.limits = exchange, delay, limits
+    def __init__(self, exchange: Exchange, wakeup: int, limits: Limits) -> None:
+        self.exchange, self.limits = exchange, limits
         self.tally = Tally()
         self.busy: set[Busy] = set()
         self.wake = asyncio.Event()
-        self._bell = bell
+        self._wakeup = wakeup
 
     async def run(self) -> None:
-        asyncio.get_running_loop().add_reader(self.exchange.bells[self._bell], self._hear_bell)
-        self._hear_bell()
+        asyncio.get_running_loop().add_reader(self.exchange.wakeups[self._wakeup], self._on_wakeup)
+        self._on_wakeup()
         while True:
             if self.wake.is_set():
                 await asyncio.sleep(0)
@@ -39,6 +39,6 @@ class Switchboard:
                 if call.is_ready():
                     await call.advance()
 
-    def _hear_bell(self) -> None:
-        lib.shim_exchange_listen(self.exchange.handle, self._bell)
+    def _on_wakeup(self) -> None:
+        lib.shim_exchange_arm(self.exchange.handle, self._wakeup)
         self.wake.set()

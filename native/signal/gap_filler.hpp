@@ -1,12 +1,12 @@
 // Fills the gaps in a signal from a substitute, with a short fade at each edge. Between gaps it
-// changes no bit.
+// changes no bit. Live audio and the server both bridge a failed back end with it.
 //
-// A gap is known only when it has begun, so there is nothing left to fade out. What the signal last
-// differed from the substitute by is therefore played backwards while it fades.
+// A gap is known only when it has begun, so there is no signal left to fade out. Instead, the most
+// recent difference between the signal and the substitute is played backwards while it fades.
 #pragma once
 #include "signal/dry_mix.hpp"
 
-namespace anr::live {
+namespace anr {
 
 class GapFiller {
  public:
@@ -46,4 +46,4 @@ class Concealer {
   const bool silence_;
 };
 
-}  // namespace anr::live
+}  // namespace anr

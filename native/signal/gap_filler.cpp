@@ -1,8 +1,8 @@
-#include "live/gap_filler.hpp"
+#include "signal/gap_filler.hpp"
 
 #include <algorithm>
 
-namespace anr::live {
+namespace anr {
 namespace {
 constexpr int kFadesPerSecond = 400;
 }
@@ -31,7 +31,9 @@ void GapFiller::interrupt() noexcept {
 void GapFiller::apply(float* const* audio, const float* const* substitute, int frames,
                       bool present) noexcept {
   if (!present) interrupt();
-  for (int i = 0; i < frames; ++i) {
+  // Away from any gap, there is nothing to do but to remember the last frames.
+  const bool undisturbed = present && faded_in_ == fade_;
+  for (int i = undisturbed ? std::max(frames - fade_, 0) : 0; i < frames; ++i) {
     if (present && faded_in_ < fade_) ++faded_in_;
     if (tail_left_ > 0) --tail_left_;
     for (int c = 0; c < channels_; ++c) {
@@ -65,4 +67,4 @@ void Concealer::apply(float* const* output, int frames, bool delivered) noexcept
   filler_.apply(output, silence_ ? nullptr : substitute_.rows(), frames, delivered);
 }
 
-}  // namespace anr::live
+}  // namespace anr

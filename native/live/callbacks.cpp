@@ -1,4 +1,4 @@
-#include "live/engine.hpp"
+#include "live/callbacks.hpp"
 
 #include "core/error.hpp"
 #include "core/samples.hpp"
@@ -77,8 +77,9 @@ void shim_live::capture(const float* input, const shim_device_times& times) noex
   bridge_->write(interleaved_.data(), now, now - age);
 }
 
-// A backlog is read in next to no time. An age that lasts is the device's own, as after a change to
-// a wireless microphone, so the usual age rises with the time spent on dropping.
+// A block that is much older than usual belongs to a backlog, and is dropped. Dropping a backlog
+// takes next to no time. If blocks stay old, the device's own delay has grown, as after a change to
+// a wireless microphone, so the time spent on dropping is added to what counts as usual.
 bool shim_live::is_stale(double age, double now) noexcept {
   const bool stale = age > usual_age_ + setup_.cushion_seconds + kStaleSeconds;
   if (stale) usual_age_ += std::min(now - last_capture_, block_seconds_);

@@ -6,10 +6,10 @@
 
 namespace anr {
 
-class Adapter final : public Processor {
+class FormatConverter final : public Processor {
  public:
   // Borrows `inner`, which has the same number of channels.
-  Adapter(Processor& inner, const Format& outer);
+  FormatConverter(Processor& inner, const Format& outer);
 
   shim_status process(float* const* audio, int frames) noexcept override;
   void reset() noexcept override;

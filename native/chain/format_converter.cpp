@@ -1,4 +1,4 @@
-#include "signal/adapter.hpp"
+#include "chain/format_converter.hpp"
 
 #include <algorithm>
 
@@ -6,14 +6,14 @@
 
 namespace anr {
 
-Adapter::Adapter(Processor& inner, const Format& outer)
+FormatConverter::FormatConverter(Processor& inner, const Format& outer)
     : Processor(outer),
       inner_(inner),
       direct_(outer.sample_rate == inner.format.sample_rate &&
               outer.block % inner.format.block == 0 && outer.max_frames <= inner.format.max_frames),
       latency_(inner.latency()),
       inner_audio_(outer.channels, direct_ ? 0 : inner.format.max_frames) {
-  require(outer.channels == inner.format.channels, "an adapter cannot change the channels");
+  require(outer.channels == inner.format.channels, "a format converter cannot change the channels");
   if (direct_) return;
   const int block = inner.format.block;
   const RoundTrip trip(outer.sample_rate, inner.format.sample_rate, inner.latency());
@@ -24,7 +24,7 @@ Adapter::Adapter(Processor& inner, const Format& outer)
   way_out_.assign(outer.channels, trip.way_out(latency_, inner_backlog));
 }
 
-shim_status Adapter::process(float* const* audio, int frames) noexcept {
+shim_status FormatConverter::process(float* const* audio, int frames) noexcept {
   if (direct_) return inner_.process(audio, frames);
   const int channels = format.channels, block = inner_.format.block;
   shim_status result = SHIM_OK;
@@ -41,7 +41,7 @@ shim_status Adapter::process(float* const* audio, int frames) noexcept {
   return result;
 }
 
-void Adapter::reset() noexcept {
+void FormatConverter::reset() noexcept {
   for (Resampler& resampler : way_in_) resampler.reset();
   for (Resampler& resampler : way_out_) resampler.reset();
   inner_.reset();

@@ -10,11 +10,11 @@
 
 namespace anr {
 
-class ChannelAdapter final : public Processor {
+class ChannelMapper final : public Processor {
  public:
   // Borrows the copies. Each has max(inputs, outputs) channels, reads the first `inputs` of them
   // and writes the first `outputs`.
-  ChannelAdapter(std::vector<Processor*> copies, int inputs, int outputs, int channels);
+  ChannelMapper(std::vector<Processor*> copies, int inputs, int outputs, int channels);
 
   shim_status process(float* const* audio, int frames) noexcept override;
   void reset() noexcept override;

@@ -13,14 +13,14 @@ struct shim_live {
   // Borrows the monitor and the processor, whose calls each bring exactly one block.
   shim_live(anr::Processor& processor, anr::live::Monitor& monitor, const shim_live_setup& setup);
 
-  // Brings one interleaved block of each side that is not null. Only an attached engine does more
-  // than play silence.
+  // Brings one interleaved block of each side that is not null. Until attach(), it only plays
+  // silence.
   void callback(const float* input, float* output, const shim_device_times& times,
                 bool xrun) noexcept;
 
   void attach() noexcept { attached_ = true; }
-  // For good. Afterwards the engine uses nothing that it has borrowed, so all that can be freed
-  // even if a stream cannot be closed.
+  // This is final. Afterwards nothing that was borrowed is used, so it can all be freed even if
+  // a stream cannot be closed.
   void detach() noexcept;
 
   // Frames of delay between the callbacks' own input and output, the bridge left aside.
@@ -43,7 +43,7 @@ struct shim_live {
   const double block_seconds_;
   const std::unique_ptr<anr::live::Worker> worker_;
   anr::Processor& processor_;  // The worker, if there is one.
-  anr::live::Concealer concealer_;
+  anr::Concealer concealer_;
   anr::DryMix bypass_;
   anr::Planar audio_;
   std::vector<float> interleaved_;
@@ -52,9 +52,9 @@ struct shim_live {
 
   std::optional<anr::live::ClockBridge> bridge_;
   anr::Planar played_;
-  double lead_ = 0;  // From a callback until its output is heard, as last credibly told.
+  double lead_ = 0;  // From a callback until its output is heard, by the last plausible report.
 };
 
 namespace anr::live {
-using Engine = shim_live;
+using Callbacks = shim_live;
 }

@@ -1,4 +1,4 @@
-#include "chain/channel_adapter.hpp"
+#include "chain/channel_mapper.hpp"
 
 #include <algorithm>
 
@@ -14,8 +14,7 @@ Format with_channels(Format format, int channels) {
 
 }  // namespace
 
-ChannelAdapter::ChannelAdapter(std::vector<Processor*> copies, int inputs, int outputs,
-                               int channels)
+ChannelMapper::ChannelMapper(std::vector<Processor*> copies, int inputs, int outputs, int channels)
     : Processor(with_channels(copies.at(0)->format, channels)),
       copies_(std::move(copies)),
       inputs_(inputs),
@@ -29,7 +28,7 @@ ChannelAdapter::ChannelAdapter(std::vector<Processor*> copies, int inputs, int o
   }
 }
 
-shim_status ChannelAdapter::process(float* const* audio, int frames) noexcept {
+shim_status ChannelMapper::process(float* const* audio, int frames) noexcept {
   shim_status result = SHIM_OK;
   for (int copy = 0, first = 0; first < format.channels; ++copy) {
     const int width = std::min({inputs_, outputs_, format.channels - first});
@@ -47,7 +46,7 @@ shim_status ChannelAdapter::process(float* const* audio, int frames) noexcept {
   return result;
 }
 
-void ChannelAdapter::gather(float* const* group, int width, int frames) const noexcept {
+void ChannelMapper::gather(float* const* group, int width, int frames) const noexcept {
   for (int c = 0; c < width; ++c) {
     const int sources = (outputs_ - c + width - 1) / width;
     const float share = 1.0f / float(sources);
@@ -58,11 +57,11 @@ void ChannelAdapter::gather(float* const* group, int width, int frames) const no
   }
 }
 
-void ChannelAdapter::reset() noexcept {
+void ChannelMapper::reset() noexcept {
   for (Processor* copy : copies_) copy->reset();
 }
 
-void ChannelAdapter::set_parameter(int id, float value) noexcept {
+void ChannelMapper::set_parameter(int id, float value) noexcept {
   for (Processor* copy : copies_) copy->set_parameter(id, value);
 }
 

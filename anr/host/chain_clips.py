@@ -1,0 +1,137 @@
+"""Runs whole clips through a chain: its denoiser as a batch, and its other stages on threads.
+
+Each clip is padded by the chain's latency, and every part leaves its own delay in. So each stage
+gets the very samples that it would get in a stream, and the result is the stream's.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from anr import native
+from anr.host.chain_processor import stage_values
+from anr.host.denoiser import Denoiser
+from anr.host.stream import Stream
+from anr.native import Floats, lib
+from anr.plugins.builtin import DENOISE
+from anr.plugins.stage import BYPASS, Stage
+from anr.processing import samples
+from anr.processing.hearing import Totals
+from anr.processing.options import StreamOptions
+
+OpenStream = Callable[[Sequence[Stage], int], Stream]
+"""Opens a stream through those stages, for that many channels."""
+
+_STEP_SECONDS = 10
+"""Ctrl-C gets in between the steps."""
+
+
+def run_clips(
+    stages: Sequence[Stage],
+    denoiser: Denoiser | None,
+    open_stream: OpenStream,
+    threads: int,
+    clips: Sequence[Floats],
+    sample_rate: int,
+    options: StreamOptions,
+    totals: Sequence[Totals] | None,
+) -> list[Floats]:
+    """The aligned results. The first `denoise` stage fills in `totals`."""
+    samples.refuse_bad_clips(clips)
+    with ExitStack() as opened:
+        parts: list[_Effects | _Denoising] = []
+        for denoises, group in itertools.groupby(stages, lambda stage: stage.kind is DENOISE):
+            if not denoises:
+                parts.append(_Effects(list(group), open_stream, threads, opened))
+                continue
+            assert denoiser is not None
+            for stage in group:
+                parts.append(_Denoising(denoiser, stage, sample_rate, options, totals))
+                totals = None
+        latency = {
+            channels: sum(part.latency(channels) for part in parts)
+            for channels in set(map(samples.channel_count, clips))
+        }
+        delays = [latency[samples.channel_count(clip)] for clip in clips]
+        audio = [
+            np.concatenate([clip, np.zeros((delay, *clip.shape[1:]), np.float32)])
+            for clip, delay in zip(clips, delays, strict=True)
+        ]
+        for part in parts:
+            audio = part.run(audio)
+    return [clip[delay:] for clip, delay in zip(audio, delays, strict=True)]
+
+
+class _Denoising:
+    """One `denoise` stage."""
+
+    def __init__(
+        self,
+        denoiser: Denoiser,
+        stage: Stage,
+        sample_rate: int,
+        options: StreamOptions,
+        totals: Sequence[Totals] | None,
+    ) -> None:
+        values = stage_values(stage, sample_rate, options)
+        self._options = DENOISE.options(values)
+        if values[BYPASS.name]:
+            self._options = replace(self._options, atten_limit_db=0)
+        self._denoiser, self._sample_rate, self._totals = denoiser, sample_rate, totals
+
+    def latency(self, channels: int) -> int:
+        return self._denoiser._latency(self._sample_rate, channels, self._options)
+
+    def run(self, clips: list[Floats]) -> list[Floats]:
+        cleaned = self._denoiser._batch(
+            clips, self._sample_rate, self._options, self._totals, delayed=True
+        )
+        for clip in cleaned:  # A chain silences a sample that is out of range after any stage.
+            if lib.shim_find_bad_sample(native.floats(clip), clip.size) >= 0:
+                clip[~(np.abs(clip) <= lib.SHIM_MAX_SAMPLE)] = 0
+        return cleaned
+
+
+class _Effects:
+    """Stages in a row of which none is the denoiser. Each thread has a stream of its own."""
+
+    def __init__(
+        self, stages: Sequence[Stage], open_stream: OpenStream, threads: int, opened: ExitStack
+    ) -> None:
+        self._stages, self._open_stream = stages, open_stream
+        self._threads, self._opened = threads, opened
+        self._idle: defaultdict[int, list[Stream]] = defaultdict(list)
+
+    def latency(self, channels: int) -> int:
+        stream = self._open(channels)
+        self._idle[channels].append(stream)
+        return stream.latency
+
+    def run(self, clips: list[Floats]) -> list[Floats]:
+        """Works in place."""
+        threads = min(self._threads, len(clips))
+        if threads <= 1:
+            return list(map(self._run_clip, clips))
+        with ThreadPoolExecutor(threads, "anr-chain") as executor:
+            return list(executor.map(self._run_clip, clips))
+
+    def _open(self, channels: int) -> Stream:
+        return self._opened.enter_context(self._open_stream(self._stages, channels))
+
+    def _run_clip(self, clip: Floats) -> Floats:
+        channels = samples.channel_count(clip)
+        try:
+            stream = self._idle[channels].pop()
+        except IndexError:
+            stream = self._open(channels)
+        step = _STEP_SECONDS * stream.sample_rate
+        for start in range(0, len(clip), step):
+            clip[start : start + step] = stream.process(clip[start : start + step])
+        stream.reset()
+        self._idle[channels].append(stream)
+        return clip

@@ -1,0 +1,104 @@
+#include "core/os.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "core/error.hpp"
+
+namespace anr::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_success(bool succeeded) {
+  if (!succeeded) throw Error(std::generic_category().message(errno));
+}
+
+struct File {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  explicit File(const char* path) : descriptor(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    require_success(descriptor >= 0);
+  }
+  File(const File&) = delete;
+  ~File() { close(descriptor); }
+
+  const int descriptor;
+};
+
+}  // namespace
+
+void* load_function(const char* library, const char* name) {
+  void* handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+  if (!handle) throw Error(dlerror());
+  void* function = dlsym(handle, name);
+  if (!function) throw Error(std::string(library) + " has no function " + name);
+  return function;
+}
+
+fs::path own_library() {
+  Dl_info library;
+  if (!dladdr(reinterpret_cast<void*>(&own_library), &library)) return {};
+  std::error_code failed;
+  const fs::path resolved = fs::canonical(library.dli_fname, failed);
+  return failed ? library.dli_fname : resolved;
+}
+
+void* allocate_aligned(size_t bytes, size_t alignment) {
+  void* memory;
+  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  // This is only advice, so failure does not matter.
+  if (alignment >= kHugePageBytes) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+void free_aligned(void* memory) noexcept { std::free(memory); }
+
+std::vector<char> read_file(const char* path, size_t most_bytes, const char* too_large) {
+  const File file(path);
+  struct stat status;
+  require_success(fstat(file.descriptor, &status) == 0);
+  require(S_ISREG(status.st_mode), "it is not a regular file");
+  require(uint64_t(status.st_size) <= most_bytes, too_large);
+  std::vector<char> bytes(status.st_size);
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count = read(file.descriptor, &bytes[done], bytes.size() - done);
+    require_success(count >= 0 || errno == EINTR);
+    require(count != 0, "it shrank while it was read");
+    if (count > 0) done += count;
+  }
+  return bytes;
+}
+
+FileStamp file_stamp(const fs::path& path) noexcept {
+  struct stat status = {};
+  stat(path.c_str(), &status);
+  std::error_code ignored;
+  return {status.st_ino, status.st_size, fs::last_write_time(path, ignored)};
+}
+
+void signal_event(int event) noexcept {
+  const uint64_t one = 1;
+  [[maybe_unused]] const ssize_t written = write(event, &one, sizeof one);
+}
+
+void clear_event(int event) noexcept {
+  uint64_t signals;
+  [[maybe_unused]] const ssize_t got = read(event, &signals, sizeof signals);
+}
+
+void wait_for_event(int event, int timeout_ms) noexcept {
+  pollfd readable{event, POLLIN, 0};
+  poll(&readable, 1, timeout_ms);
+}
+
+}  // namespace anr::os

@@ -1,0 +1,34 @@
+// All that the native code asks of the operating system beyond the C++ standard library.
+// Functions that are not noexcept throw an Error that says why they failed.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <tuple>
+#include <vector>
+
+namespace anr::os {
+
+// The address of a function in a library. The library stays loaded, as many crash on unloading.
+void* load_function(const char* library, const char* name);
+// The file of the library or program that holds this code, with links followed, or an empty path.
+std::filesystem::path own_library();
+
+constexpr size_t kHugePageBytes = 2 << 20;
+// Uninitialised memory, in huge pages if it is aligned to them and the system has any. `bytes` is
+// a multiple of `alignment`. Throws std::bad_alloc.
+void* allocate_aligned(size_t bytes, size_t alignment);
+void free_aligned(void* memory) noexcept;
+
+// A copy of a regular file. It refuses one of more than `most_bytes` with the message `too_large`.
+std::vector<char> read_file(const char* path, size_t most_bytes, const char* too_large);
+// Changes when the file is rewritten, replaced or removed.
+using FileStamp = std::tuple<uint64_t, int64_t, std::filesystem::file_time_type>;
+FileStamp file_stamp(const std::filesystem::path& path) noexcept;
+
+// An event wakes a thread of any process that has its descriptor, a non-blocking eventfd.
+void signal_event(int event) noexcept;
+void clear_event(int event) noexcept;
+void wait_for_event(int event, int timeout_ms) noexcept;
+
+}  // namespace anr::os

@@ -1,0 +1,36 @@
+// The short-time transform of dsp/stft.hpp for a hop of any length: a Vorbis window over two hops,
+// and `hop + 1` bins. Analysis followed by synthesis gives the input back, one hop late.
+//
+// The engine's own hop goes to its tuned transform, and any other to a plain mixed-radix one.
+#pragma once
+#include <complex>
+#include <memory>
+#include <vector>
+
+#include "dsp/stft.hpp"
+
+namespace anr {
+
+class HopTransform {
+ public:
+  // Takes a lock.
+  explicit HopTransform(int hop);
+
+  void analyse(const float* previous_hop, const float* hop, float* re, float* im) noexcept;
+  // Adds the first half of the inverse to `tail` to make a hop of `output`, and keeps the second
+  // half in `tail`.
+  void synthesise(const float* re, const float* im, float* tail, float* output) noexcept;
+
+ private:
+  using Complex = std::complex<float>;
+
+  // The transform of `count` points that lie `stride` apart.
+  void transform(const Complex* from, Complex* to, int count, int stride) noexcept;
+
+  const int hop_;
+  std::shared_ptr<const Stft> tuned_;  // If this is set, the vectors are empty.
+  std::vector<float> window_;
+  std::vector<Complex> turns_, points_, bins_, butterfly_;
+};
+
+}  // namespace anr
