@@ -9,6 +9,7 @@ from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
 from anr.model.load import SPECTRAL, model_name
 from anr.native import Floats
+from anr.processing.hearing import Totals
 from anr.processing.options import StreamOptions
 
 if TYPE_CHECKING:
@@ -60,16 +61,18 @@ class Cleaner:
         self.denoises = denoiser is not None and self._options.atten_limit_db != 0
         self.threads = checked.options.threads
 
-    def stream(self, sample_rate: int, channels: int) -> Stream:
-        return self._runner.offline_stream(sample_rate, channels, self._options)
+    def stream(self, sample_rate: int, channels: int, totals: Totals | None = None) -> Stream:
+        return self._runner.offline_stream(sample_rate, channels, self._options, totals)
 
     def block_seconds(self, channels: int) -> float:
         """The least audio a call that keeps such a stream's back end busy."""
         return self._runner.offline_seconds(channels)
 
-    def clips(self, clips: list[Floats], sample_rate: int) -> list[Floats]:
+    def clips(
+        self, clips: list[Floats], sample_rate: int, totals: list[Totals] | None = None
+    ) -> list[Floats]:
         """What a stream would make of each, with its latency removed."""
-        return self._runner.clips(clips, sample_rate, self._options)
+        return self._runner.clips(clips, sample_rate, self._options, totals)
 
     def identity(self) -> tuple[object, ...]:
         """All that decides the sound. Back ends are equal, so a run may resume on another."""

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,6 +23,7 @@ from anr.files.publisher import Claim, Publisher
 from anr.files.streaming import stream_file
 from anr.model.constants import SAMPLE_RATE
 from anr.native import Floats
+from anr.processing.hearing import Totals
 
 Progress = Callable[[Job, float], None]
 """Is told, from any thread, which share of a long file is done."""
@@ -47,6 +48,7 @@ class _Clip:
     samples: Floats
     stat: os.stat_result
     warnings: list[str]
+    totals: Totals = field(init=False)
 
 
 def estimate_seconds(jobs: list[Job], options: FileOptions) -> float | None:
@@ -136,14 +138,15 @@ class Corpus:
 
     def _clean_together(self, clips: list[_Clip], rate: int) -> list[_Clip | Outcome]:
         """A batch that fails is halved until the clips that cause it stand alone."""
+        totals = [Totals(clip.description.channels) for clip in clips]
         try:
-            cleaned = self._cleaner.clips([clip.samples for clip in clips], rate)
+            cleaned = self._cleaner.clips([clip.samples for clip in clips], rate, totals)
         except Exception as error:
             if _ends_the_run(error) or len(clips) == 1:
                 return [self._failure(clips[0].claim.job, error)]
         else:
-            for clip, samples in zip(clips, cleaned, strict=True):
-                clip.samples = samples
+            for clip, samples, heard in zip(clips, cleaned, totals, strict=True):
+                clip.samples, clip.totals = samples, heard
             return list(clips)
         halves = clips[: len(clips) // 2], clips[len(clips) // 2 :]
         return [item for half in halves for item in self._clean_together(half, rate)]
@@ -154,7 +157,7 @@ class Corpus:
         try:
             with Writer(clip.claim.job, clip.description, self._options) as writer:
                 writer.write(None, clip.samples)
-                outcome = writer.finish(clip.warnings)
+                outcome = writer.finish(clip.warnings).with_estimate(clip.totals)
                 return self._publisher.publish(clip.claim, clip.stat, writer, outcome)
         except Exception as error:
             return self._failure(clip.claim.job, error)

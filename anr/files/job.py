@@ -19,6 +19,7 @@ from anr.files.formats.reading import RawFormat
 from anr.files.output import STANDARD, Output
 from anr.native import Floats
 from anr.processing import samples
+from anr.processing.hearing import Totals
 
 if TYPE_CHECKING:
     from anr.files.report import Report
@@ -76,6 +77,8 @@ class Outcome:
     channels: int | None = None
     frames: int | None = None
     clipped: int = 0
+    estimated_snr_db: float | None = None
+    speech_share: float | None = None
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
 
@@ -90,6 +93,17 @@ class Outcome:
                 "ANR_VERBOSE=1 shows where"
             )
         return cls(str(job.input), str(job.output), "failed", error=str(error))
+
+    def with_estimate(self, totals: Totals) -> Self:
+        """Adds what the model heard in a file that is done."""
+        heard = totals.estimate(self.frames or 0, self.sample_rate or 1)
+        self.estimated_snr_db, self.speech_share = heard.snr_db, heard.speech_share
+        if heard.too_quiet:
+            self.warnings.append(
+                f"at {heard.level_dbfs:.0f} dBFS it is so quiet that the model erases any speech "
+                "in it; --keep-quiet-speech (keep_quiet_speech=True) prevents that"
+            )
+        return self
 
     @property
     def seconds(self) -> float:

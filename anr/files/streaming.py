@@ -10,6 +10,7 @@ from anr.files.cleaner import Cleaner
 from anr.files.job import Outcome, Reader, Writer
 from anr.host.stream import Stream
 from anr.native import Floats
+from anr.processing.hearing import Totals
 
 Progress = Callable[[int], None]
 """Is told after each block how many frames are done. It may raise to end the work."""
@@ -23,8 +24,9 @@ def stream_file(cleaner: Cleaner, reader: Reader, writer: Writer, progress: Prog
     audio = reader.description
     frames = round(cleaner.block_seconds(audio.channels) * audio.sample_rate)
     frames *= -(-_LEAST_BLOCK_SAMPLES // (frames * audio.channels))
+    totals = Totals(audio.channels)
     with (
-        cleaner.stream(audio.sample_rate, audio.channels) as stream,
+        cleaner.stream(audio.sample_rate, audio.channels, totals) as stream,
         _helper(reader.may_stall) as reading,
         _helper(writer.may_stall) as writing,
     ):
@@ -41,7 +43,7 @@ def stream_file(cleaner: Cleaner, reader: Reader, writer: Writer, progress: Prog
             progress(done)
         if written:
             written.result()
-        return writing.submit(writer.finish, reader.warnings).result()
+        return writing.submit(writer.finish, reader.warnings).result().with_estimate(totals)
 
 
 def _read_ahead(reader: Reader, frames: int, helper: Executor) -> Iterator[Floats]:

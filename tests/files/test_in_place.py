@@ -407,10 +407,10 @@ def test_an_unexpected_exception_fails_its_file_only(step, error, longest, monke
 def test_a_clip_that_breaks_its_batch_fails_alone_and_a_broken_back_end_ends_the_run(monkeypatch):
     clips = Cleaner.clips
 
-    def faulty(self, arrays, rate):
+    def faulty(self, arrays, *others):
         if any(len(array) == 7 for array in arrays):
             raise error("no")
-        return clips(self, arrays, rate)
+        return clips(self, arrays, *others)
 
     for letter in "abde":
         take(f"top/{letter}.wav")
