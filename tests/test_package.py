@@ -310,7 +310,7 @@ print(*sys.modules)
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
     loaded = {name.partition(".")[0] for name in output.split()}
     assert "numpy" in loaded
-    assert not loaded & {"cuda", "tensorrt", "tensorrt_rtx", "sounddevice", "torch", "typer"}
+    assert not loaded & {"av", "cuda", "tensorrt", "tensorrt_rtx", "sounddevice", "torch", "typer"}
 
 
 def test_the_version_is_the_one_that_is_packaged():

@@ -208,7 +208,8 @@ def _cost(audio: Description, frames: int) -> int:
 
 def _read_if_short(reader: Reader) -> Floats | None:
     audio = reader.description
-    if _cost(audio, audio.frames or 0) > _LONGEST_CLIP:
+    # Other tracks are copied from the input, which must then be open while the output is written.
+    if _cost(audio, audio.frames or 0) > _LONGEST_CLIP or audio.metadata.tracks:
         return None
     blocks, frames = [], 0
     while len(block := reader.read(audio.frames or audio.sample_rate)):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 
 from anr.errors import AudioError, Error, UsageError
 from anr.files.formats import pcm, reading, writing
-from anr.files.formats.base import Description, Sink
+from anr.files.formats.base import Description, Loss, Sink
 from anr.files.formats.byte_io import Input
 from anr.files.formats.reading import RawFormat
 from anr.files.output import STANDARD, Output
@@ -164,6 +164,7 @@ class Writer:
         self._job, self._audio, self._options = job, audio, options
         self._outputs: list[Output] = []
         self._sinks: list[Sink] = []
+        self._formats: list[Description] = []
         self._warnings: list[str] = []
         self._frames = 0
         self._report: Report | None = None
@@ -191,6 +192,9 @@ class Writer:
         self._frames += len(after)
 
     def finish(self, input_warnings: list[str]) -> Outcome:
+        self._warnings += writing.late_losses(self._audio, self._formats[0])
+        if self._job.in_place:
+            self._refuse_losses(input_warnings)
         for output, sink in zip(self._outputs, self._sinks, strict=False):
             with output.explained():
                 sink.finish()
@@ -210,7 +214,7 @@ class Writer:
             channels=audio.channels,
             frames=self._frames,
             clipped=self._sinks[0].clipped,
-            warnings=list(dict.fromkeys(input_warnings + self._warnings)),
+            warnings=list(dict.fromkeys(map(str, input_warnings + self._warnings))),
         )
 
     @property
@@ -230,6 +234,13 @@ class Writer:
     def __exit__(self, *exc_info: object) -> None:
         self._stack.close()
 
+    def _refuse_losses(self, warnings: list[str]) -> None:
+        if losses := [warning for warning in warnings if isinstance(warning, Loss)]:
+            raise AudioError(
+                f"{self._job.input} is not replaced, since that would lose a part of it: "
+                f"{'; '.join(losses)}. Write to another file"
+            )
+
     def _open_output(self, path: Path) -> Output:
         self._outputs.append(self._stack.enter_context(Output(path, self._options.overwrite)))
         return self._outputs[-1]
@@ -241,13 +252,15 @@ class Writer:
                 f"{self._job.input} is a video, and replacing it would lose the picture; "
                 "write its sound to another file"
             )
-        if self._audio.video and path.suffix and same_extension(path, self._job.input):
+        if self._audio.video:
             self._warnings.append(f"{path} has its sound alone, without the picture")
-        if kind is None and writing.extension(path) in writing.KINDS:
-            kind = writing.extension(path)
-        elif kind is None and output.direct and self._audio.container != "RAW":
-            kind = "wav"
+        if not kind and output.direct and writing.extension(path) not in writing.KINDS:
+            kind = "raw" if self._audio.container == "RAW" else "wav"
+        kind = writing.choose_kind(path, kind, self._audio, self._warnings)
         audio = writing.describe_output(self._audio, kind, subtype, self._warnings)
+        if self._job.in_place and path == self._job.output:
+            self._refuse_losses(self._warnings)
+        self._formats.append(audio)
         with output.explained():
             sink = writing.open_sink(output.file, audio, output.folder)
         self._sinks.append(self._stack.enter_context(closing(sink)))

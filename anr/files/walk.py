@@ -13,12 +13,11 @@ from anr.files.formats import reading, writing
 from anr.files.job import FileOptions, Job, Outcome
 from anr.files.ledger import Ledgers
 
-_KEPT_EXTENSIONS = writing.KINDS.keys() - {"webm"}
-"""A WebM may be a video, of which only the sound would be left."""
+_KEPT_EXTENSIONS = writing.USUAL_KINDS.keys()
 _RAW_EXTENSIONS = {"raw", "pcm"}
-_AUDIO_EXTENSIONS = writing.KINDS.keys() - _RAW_EXTENSIONS
+_AUDIO_EXTENSIONS = writing.USUAL_KINDS.keys() - _RAW_EXTENSIONS
 _AUDIO_EXTENSIONS |= {"aac", "ac3", "amr", "m4b", "mka", "mp2", "sph", "wave", "wma"}
-_AUDIO_EXTENSIONS |= {"avi", "m4v", "mkv", "mov", "mp4", "mpg", "mts", "mxf", "wmv"}
+_AUDIO_EXTENSIONS |= {"avi", "m4v", "mkv", "mov", "mp4", "mpg", "mts", "mxf", "webm", "wmv"}
 
 
 @dataclass

@@ -12,6 +12,7 @@ import pytest
 import soundfile
 
 import anr
+from anr.files.job import Reader
 from tests.support.command import ANR
 
 UNTOUCHED = {"model": "spectral", "atten_limit_db": 0}
@@ -50,6 +51,25 @@ def ffmpeg(*arguments, **options):
     done = subprocess.run(command, capture_output=True, check=True, timeout=60, **options)
     assert not done.stderr
     return done.stdout
+
+
+def sox(*arguments):
+    command = [program("sox"), "-R", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, check=True, timeout=60).stdout
+
+
+def by_ffmpeg(path, *options, channels=1):
+    samples = np.frombuffer(ffmpeg("-i", path, *options, "-f", "f32le", "-"), np.float32)
+    return samples.reshape(-1, channels)
+
+
+def decode(path):
+    """What anr reads, and its warnings."""
+    with Reader(path) as reader:
+        blocks = [np.empty((0, reader.description.channels), np.float32)]
+        while len(block := reader.read(20_000)):
+            blocks.append(block)
+        return np.concatenate(blocks), reader.warnings
 
 
 def ffprobe(path):

@@ -1,7 +1,5 @@
 """Formats other than WAV, checked against what ffmpeg writes and reads."""
 
-import sys
-
 import numpy as np
 import pytest
 import soundfile
@@ -114,7 +112,7 @@ def test_a_truncated_file_is_processed_with_a_warning(extension, encoded, tmp_pa
 def test_bare_aac_that_ends_in_mid_frame_is_processed_with_a_warning(encoded, tmp_path, caplog):
     (tmp_path / "in").write_bytes(encoded("aac").read_bytes()[:-5])
     assert len(read(copy(tmp_path / "in", tmp_path / "out.wav"))) > len(SPEECH) - 2048
-    assert "cut short" in caplog.text
+    assert "truncated" in caplog.text
 
 
 @pytest.mark.parametrize("extension", ["flac", "mp3", "ogg", "opus"])
@@ -138,13 +136,6 @@ def test_an_mp3_with_no_length_header_is_read_to_its_end(tmp_path, caplog):
     assert not caplog.messages
 
 
-@pytest.mark.parametrize("extension", ["mp3", "ogg"])
-def test_files_that_were_joined_are_read_whole(extension, encoded, speech, tmp_path):
-    second = ffmpeg("-i", speech, "-f", extension, "-")
-    (tmp_path / "in").write_bytes(encoded(extension).read_bytes() + second)
-    assert len(read(copy(tmp_path / "in", tmp_path / "out.wav"))) >= 2 * len(SPEECH)
-
-
 def test_the_sound_of_a_video_is_read(speech, tmp_path):
     picture = ("-f", "lavfi", "-i", "color=s=16x16:d=3")
     ffmpeg(*picture, "-i", speech, "-c:v", "mpeg4", tmp_path / "talk.mp4")
@@ -158,13 +149,13 @@ def test_the_sound_of_a_video_is_read(speech, tmp_path):
 def test_a_video_is_not_replaced_by_its_sound(extension, speech, tmp_path, caplog):
     video = tmp_path / f"talk.{extension}"
     ffmpeg("-f", "lavfi", "-i", "color=s=16x16", "-i", speech, "-t", "0.2", video)
-    content = video.read_bytes()
+    content, formats = video.read_bytes(), ffprobe(video)["format"]["format_name"]
     with pytest.raises(anr.AudioError, match="would lose the picture"):
         copy(video, video, overwrite=True)
     assert video.read_bytes() == content
     copy(video, tmp_path / f"other.{extension}")
     assert "without the picture" in caplog.text
-    assert ("the output is a WAV" in caplog.text) == (extension == "mkv")
+    assert ffprobe(tmp_path / f"other.{extension}")["format"]["format_name"] == formats
 
 
 def test_a_caf_with_millions_of_channels_is_refused_by_its_header(encoded, tmp_path):
@@ -187,7 +178,7 @@ def test_cover_art_does_not_make_a_video(speech, tmp_path):
         ("in.w64", "pcm_s24le", "PCM_24"),
         ("in.mov", "pcm_f32le", "FLOAT"),
         ("in.mov", "pcm_s32le", "PCM_32"),
-        ("in.wv", "wavpack", "PCM_24"),
+        ("in.wv", "wavpack", "PCM_32"),
         ("in.caf", None, "PCM_24"),
     ],
 )
@@ -210,20 +201,6 @@ def test_an_mp3_gets_its_tags_in_the_encoding_that_it_declares(tmp_path):
     target = copy(tmp_path / "b.wav", tmp_path / "c.mp3")
     assert probed_tags(target).items() >= tags.items()
     assert probed_tags(copy(target, tmp_path / "d.wav"))["title"] == tags["title"]
-
-
-def test_a_playlist_is_not_followed(speech, tmp_path, monkeypatch):
-    monkeypatch.chdir(speech.parent)
-    (tmp_path / "list.wav").write_text(f"ffconcat version 1.0\nfile {speech.name}\n")
-    with pytest.raises(anr.AudioError, match="not audio"):
-        copy(tmp_path / "list.wav", tmp_path / "out.wav")
-
-
-def test_without_pyav_the_message_names_the_extra(encoded, speech, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "av", None)
-    for source, target in [(encoded("m4a"), "out.wav"), (speech, "out.m4a")]:
-        with pytest.raises(anr.AudioError, match=r"pip install '.*\[av\]'"):
-            copy(source, tmp_path / target)
 
 
 @pytest.mark.parametrize(

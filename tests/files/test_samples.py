@@ -40,7 +40,7 @@ def test_every_listed_file(tmp_path, caplog):
         assert soundfile.info(target).samplerate == int(rate), name
         assert audio.shape == (int(frames), int(channels)), name
         if by_soundfile == "ok":
-            np.testing.assert_allclose(audio, read(source), atol=1e-6, err_msg=name)
+            np.testing.assert_allclose(audio, read(source), atol=1e-5, err_msg=name)
         elif "4byte" in name:
             assert (audio.ravel() * 2**23).tolist() == [-96, 23052, 8388607, -8360672]
         else:

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 from anr.errors import AudioError
+from anr.files.formats.views import Window
 from anr.native import Floats
 from anr.processing.options import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
@@ -14,24 +16,66 @@ MAX_CHUNKS = 1_000
 USUAL_LAYOUTS = {1: 0x4, 2: 0x3, 3: 0x7, 4: 0x33, 5: 0x37, 6: 0x3F, 7: 0x70F, 8: 0x63F}
 """The speakers that FLAC and Ogg imply for each channel count, as a WAV channel mask."""
 
+SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
+"""FFmpeg's name for each bit of such a mask."""
+
+DEPTHS = {"PCM_S8": 8, "PCM_U8": 8, "ULAW": 16, "ALAW": 16, "PCM_16": 16, "PCM_24": 24}
+DEPTHS |= {"PCM_32": 32, "FLOAT": 32, "DOUBLE": 64}
+"""The bits that a sample needs. Any other subtype is the name of a lossy codec."""
+
+Tags = list[tuple[str, str]]
+
+
+class Loss(str):
+    """A warning that the output lacks something of the input, so must not take its place."""
+
 
 class Chunk(NamedTuple):
     name: bytes
     body: bytes
 
 
+class OtherTracks(NamedTuple):
+    """Streams that an output in the same container takes over packet for packet."""
+
+    file: Window
+    """Can be read only while the source is open."""
+    indices: list[int]
+    start: Fraction
+    """The time, on their clock, of the first frame that the source gives."""
+
+
 @dataclass
 class Metadata:
-    tags: list[tuple[str, str]] = field(default_factory=list)
+    """All that a file holds besides its samples. Only the same container takes more than tags."""
+
+    tags: Tags = field(default_factory=list)
     """Text that any format may take, under the names of Vorbis comments."""
     leading: list[Chunk] = field(default_factory=list)
-    """The container's own blocks before the audio. Only the same container can take them."""
+    """The container's own blocks before the audio."""
     trailing: list[Chunk] = field(default_factory=list)
     """Those after the audio. From a pipe, they arrive only when it has been read."""
+    before: bytes = b""
+    """The ID3v2 tags in front of the container."""
+    after: bytes = b""
+    """The ID3 and APE tags behind it."""
+    track_tags: dict[str, str] = field(default_factory=dict)
+    disposition: int = 0
+    """The track's flags, as FFmpeg has them."""
+    chapters: list[Any] = field(default_factory=list)
+    """As PyAV has them."""
+    tracks: OtherTracks | None = None
+    links: list[tuple[int, Tags]] = field(default_factory=list)
+    """The first frame and the tags of each later link of an Ogg chain, once reading reaches it."""
+    extras: list[str] = field(default_factory=list)
+    """What another container would lose, in the user's words: cover art, chapters and so on."""
+    lost: list[str] = field(default_factory=list)
+    """Likewise what no output keeps."""
 
     @property
     def size(self) -> int:
-        return sum(len(chunk.body) for chunk in self.leading + self.trailing)
+        chunks = sum(len(chunk.body) for chunk in self.leading + self.trailing)
+        return chunks + len(self.before) + len(self.after)
 
     def check_size(self, more: int) -> None:
         """Refuse to keep a further chunk of `more` bytes, if that is past the limit."""
@@ -55,14 +99,23 @@ class Description:
     exact: bool = False
     """Whether `frames` is sure to be what reading gives."""
     layout: int | None = None
-    """A WAV channel mask. Channels are always in WAV's order."""
+    """A WAV channel mask, where 0 says that they feed no speakers. They are in WAV's order."""
     ambisonic: bool = False
     video: bool = False
     """Whether the file has a moving picture too, which no output keeps."""
     metadata: Metadata = field(default_factory=Metadata)
+    packing: str | None = None
+    """The lossless codec, such as FLAC or ALAC, that holds samples of the subtype."""
+    bit_rate: int | None = None
+    """Of a lossy codec, in bits a second. In an output, None leaves it to the encoder."""
+    sound_tracks: int = 1
 
     def __post_init__(self) -> None:
         check_limits(self.sample_rate, self.channels)
+
+    @property
+    def codec(self) -> str:
+        return self.packing or ("PCM" if self.subtype in DEPTHS else self.subtype)
 
     @property
     def seconds(self) -> float | None:

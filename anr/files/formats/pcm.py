@@ -1,5 +1,6 @@
 """Samples of a fixed width, as WAV and raw files hold them: integers, floats and G.711."""
 
+import io
 from functools import cache
 from typing import BinaryIO
 
@@ -116,21 +117,19 @@ class PcmSink(Sink):
 
 @cache
 def _g711_levels(subtype: str) -> Floats:
-    """What each of the 256 codes stands for: a sign, three bits of exponent, four of mantissa."""
-    code = np.arange(256) ^ (0xFF if subtype == "ULAW" else 0xD5)
-    exponent, mantissa = code >> 4 & 7, code & 15
-    if subtype == "ULAW":
-        size = ((mantissa * 8 + 132) << exponent) - 132
-    else:
-        size = np.where(exponent, (mantissa * 8 + 132) << exponent, mantissa * 16 + 8)
-    return np.array(np.where(code & 128, -size, size) / 32768, np.float32)
+    """What each of the 256 codes stands for, according to libsndfile."""
+    import soundfile
+
+    raw = {"samplerate": 8000, "channels": 1, "format": "RAW", "subtype": subtype}
+    levels: Floats = soundfile.read(io.BytesIO(bytes(range(256))), dtype="float32", **raw)[0]
+    return levels
 
 
 @cache
 def _g711_codes(subtype: str) -> Bytes:
-    """The nearest code for each 16-bit sample, indexed by its bits."""
-    levels = _g711_levels(subtype)
-    order = np.argsort(levels, kind="stable")
-    edges = (levels[order][1:] + levels[order][:-1]) / 2
-    samples = np.arange(65536, dtype=np.uint16).view(np.int16) / 32768
-    return order[np.searchsorted(edges, samples, side="right")].astype(np.uint8)
+    """The code that libsndfile gives each 16-bit sample, indexed by the sample's bits."""
+    import soundfile
+
+    samples = np.arange(65536, dtype=np.uint16).view(np.int16)
+    soundfile.write(file := io.BytesIO(), samples, 8000, subtype, format="RAW")
+    return np.frombuffer(file.getvalue(), np.uint8)

@@ -1,6 +1,6 @@
 """Opens a source by what a file holds, whatever its name."""
 
-import importlib.util
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -9,19 +9,23 @@ from dataclasses import dataclass
 from typing import BinaryIO, cast
 
 from anr.errors import AudioError, UsageError
-from anr.extras import install_command
-from anr.files.formats import pcm, w64, wav_header
-from anr.files.formats.base import Description, Source
+from anr.files.formats import pcm, wav_header
+from anr.files.formats.base import Description, Metadata, Source
 from anr.files.formats.byte_io import Input
+from anr.files.formats.views import Window
 from anr.files.formats.wav_source import WavFormat, WavSource
 from anr.processing.options import MAX_CHANNELS, check_sample_rate, whole_number
 
 SIGNATURE_BYTES = 16
 
-_FOR_PYAV = rb".{4}(ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF.{4}AVI |\xff[\xf0\xf1\xf8\xf9]|FLV\x01"
-_FOR_PYAV += rb"|0&\xb2u\x8ef|#!AMR|wvpk"
-_FOR_SNDFILE = rb"(RIFF|RIFX|RF64|BW64).{4}WAVE|fLaC|OggS|FORM.{4}AIF|ID3[\x02-\x04]|caff|\.snd"
-_FOR_SNDFILE += rb"|NIST_1A|riff\.\x91|\xff[\xe2\xe3\xf2\xf3\xfa\xfb][\x10-\xef]"
+_SIGNATURES = (
+    rb"(RIFF|RIFX|RF64|BW64).{4}(WAVE|AVI )|riff\.\x91|FORM.{4}(AIF|8SVX|MAUD)|caff|\.snd|NIST_1A"
+    rb"|fLaC|OggS|ID3[\x02-\x04]|\xff[\xe2\xe3\xf2-\xf5\xfa-\xfd][\x10-\xef]|\xff[\xf0\xf1\xf8\xf9]"
+    rb"|.{4}(ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|FLV\x01|0&\xb2u\x8ef|#!AMR|wvpk|TTA1|MAC |\.SoX"
+    rb"|nut/multi|Creative Voice"
+)
+_STREAM_SIGNATURES = rb"G[\x40-\x5f].[\x10-\x3f]|\0\0\x01\xba|\x0bw|\x7f\xfe\x80\x01|\x06\x0e\+4"
+"""MPEG streams, AC-3, DTS and MXF. These are too short to pick the audio out of a folder by."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class RawFormat:
 
 
 def looks_like_audio(start: bytes) -> bool:
-    return re.match(_FOR_SNDFILE + b"|" + _FOR_PYAV, start, re.DOTALL) is not None
+    return re.match(_SIGNATURES, start, re.DOTALL) is not None
 
 
 @contextmanager
@@ -63,45 +67,41 @@ def _open(file: Input, stack: ExitStack) -> Source:
     start = file.peek(SIGNATURE_BYTES)
     if not start:
         raise AudioError("it is empty")
-    header = None
-    if start[:4] in wav_header.MAGICS and b"WAVE".startswith(start[8:12]):
+    header, known = None, looks_like_audio(start)
+    if _is_wav(start):
         header = wav_header.read_header(file)
         if not (fmt := WavFormat.of(header)).compressed:
             return WavSource(file, header, fmt)
-    elif file.size is None and not looks_like_audio(start):
+    elif file.size is None and not known and not re.match(_STREAM_SIGNATURES, start, re.DOTALL):
         raise AudioError("it is not audio in a format that anr knows; for raw samples give --raw")
+    extension = os.path.splitext(str(file.file.name))[1][1:].lower()
     if file.size is None:
         file = _spooled(file, stack)
+
+    # Imported here because plain WAV, the usual case, does without their start-up time.
+    from anr.files.formats import outer_tags, w64
+
+    whole, outer = Window.of(file).cut(file.position), Metadata()
     if start == w64.MAGIC and (source := w64.open_uncompressed(file)):
         return source
+    size = 0 if header else outer_tags.read_before(whole, outer)
+    if size and _is_wav(whole.read_at(size, 12)):
+        file.seek(file.position + size)
+        source = _open(file, stack)
+        source.description.metadata.tags += outer.tags
+        source.description.metadata.extras += outer.extras
+        source.description.metadata.before += outer.before
+        return source
 
-    # Imported here because plain WAV, the usual case, does without libsndfile's start-up time.
-    from anr.files.formats import sndfile_source
+    from anr.files.formats import compressed
 
-    try:
-        if header:
-            return sndfile_source.open_compressed_wav(file, file.size or 0, header, fmt)
-        return sndfile_source.open_file(file, file.size or 0)
-    except sndfile_source.Unsupported as error:
-        problem = f"its WAV encoding {fmt.tag:#06x} cannot be read: {error}" if header else error
-        return _open_with_pyav(file, start, str(problem))
+    if header:
+        return compressed.open_wav(file, header, fmt)
+    return compressed.open_file(whole, extension, known)
 
 
-def _open_with_pyav(file: Input, start: bytes, problem: str) -> Source:
-    known = re.match(_FOR_SNDFILE, start, re.DOTALL)
-    if importlib.util.find_spec("av") is None:
-        if re.match(_FOR_PYAV, start, re.DOTALL):
-            raise AudioError(f"M4A, WebM and video need PyAV: {install_command('av')}")
-        problem = problem if known else "it is not audio in a format that anr knows"
-        raise AudioError(f"{problem}; {install_command('av')} adds further formats")
-    from anr.files.formats.pyav import AvSource
-
-    try:
-        return AvSource(file)
-    except AudioError:
-        if known:
-            raise AudioError(f"it is damaged or of an unusual kind: {problem}") from None
-        raise
+def _is_wav(start: bytes) -> bool:
+    return start[:4] in wav_header.MAGICS and b"WAVE".startswith(start[8:12])
 
 
 def _spooled(pipe: Input, stack: ExitStack) -> Input:

@@ -4,7 +4,8 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 
-from anr.files.formats.base import Chunk
+from anr.files.formats import comments
+from anr.files.formats.base import Chunk, Tags
 
 PCM, FLOAT, ALAW, ULAW, EXTENSIBLE = 0x1, 0x3, 0x6, 0x7, 0xFFFE
 """Format tags."""
@@ -26,6 +27,7 @@ _INFO_TAGS = {
     b"IPRT": "TRACKNUMBER",
     b"ITRK": "TRACKNUMBER",
 }
+INFO_NAMES = {tag: name for name, tag in _INFO_TAGS.items()}
 
 
 def is_name(name: bytes) -> bool:
@@ -47,25 +49,20 @@ def unpack(data: bytes, order: str = "<") -> Iterator[Chunk]:
         position += 8 + size + size % 2
 
 
-def info_tags(chunk: Chunk, order: str) -> list[tuple[str, str]]:
+def info_tags(chunk: Chunk, order: str) -> Tags:
     """The tags in a LIST chunk, if it is the kind that has any."""
     if chunk.name != b"LIST" or not chunk.body.startswith(b"INFO"):
         return []
     entries = unpack(chunk.body[4:], order)
-    return [(_INFO_TAGS[name], _text(body)) for name, body in entries if name in _INFO_TAGS]
+    return [
+        (_INFO_TAGS.get(name, name.decode()), comments.text(body.partition(b"\0")[0]))
+        for name, body in entries
+        if is_name(name)
+    ]
 
 
-def info_chunks(tags: list[tuple[str, str]]) -> list[Chunk]:
+def info_chunks(tags: Tags) -> list[Chunk]:
     """A LIST chunk with those of the tags that WAV has names for, or none."""
-    names = {tag: name for name, tag in _INFO_TAGS.items()}
-    entries = [Chunk(names[t.upper()], v.encode() + b"\0") for t, v in tags if t.upper() in names]
+    texts = [(INFO_NAMES.get(name), text) for name, text in comments.joined(tags).items()]
+    entries = [Chunk(name, text.encode() + b"\0") for name, text in texts if name]
     return [Chunk(b"LIST", b"INFO" + pack(entries))] if entries else []
-
-
-def _text(body: bytes) -> str:
-    """WAV names no encoding, and older programs wrote that of Windows."""
-    body = body.partition(b"\0")[0]
-    try:
-        return body.decode()
-    except UnicodeDecodeError:
-        return body.decode("cp1252", "replace")

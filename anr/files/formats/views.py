@@ -1,13 +1,16 @@
-"""Stand-ins for files, which libsndfile reads and writes through callbacks.
+"""Stand-ins for files, which FFmpeg and libsndfile read and write through callbacks.
 
 An exception cannot cross a callback, so each keeps its first error for `check` to raise.
 """
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import BinaryIO
 
 from anr.files.formats.byte_io import Input, write_all
+
+_PIECE_BYTES = 1 << 20
 
 
 class View(ABC):
@@ -39,26 +42,48 @@ class View(ABC):
     def _read(self, count: int) -> bytes: ...
 
 
-class MendedFile(View):
-    """A new beginning followed by a part of a file. It may claim another length than it has."""
+class Window(View):
+    """A part of a file as a file of its own, perhaps after a new beginning."""
 
-    def __init__(
-        self, beginning: bytes, file: Input, part: range, claimed_length: int | None = None
-    ) -> None:
-        self._beginning, self._file, self._part = beginning, file, part
-        self._true_length = len(beginning) + len(part)
-        super().__init__(claimed_length or self._true_length)
+    def __init__(self, file: Input, part: range, beginning: bytes = b"") -> None:
+        self._file, self._part, self._beginning = file, part, beginning
+        self.size = len(beginning) + len(part)
+        super().__init__(self.size)
 
-    @property
-    def at_end(self) -> bool:
-        return self._position >= self._true_length
+    @classmethod
+    def of(cls, file: Input) -> "Window":
+        return cls(file, range(file.size or 0))
+
+    def cut(self, start: int = 0, stop: int | None = None) -> "Window":
+        """A part of it, with a position of its own."""
+        skipped = len(self._beginning)
+        part = self._part[: None if stop is None else max(stop - skipped, 0)]
+        return Window(self._file, part[max(start - skipped, 0) :], self._beginning[start:stop])
+
+    def read_at(self, position: int, count: int) -> bytes:
+        if position < 0:
+            return b""
+        data = self._beginning[position : position + count]
+        rest = self._part[max(position - len(self._beginning), 0) :][: count - len(data)]
+        return data + self._file.read_at(rest.start, len(rest))
+
+    def pieces(self) -> Iterator[bytes]:
+        return (self.read_at(start, _PIECE_BYTES) for start in range(0, self.size, _PIECE_BYTES))
+
+    def size_without_padding(self) -> int:
+        """Recorders and disks fill the end of a file with bytes of 0 or 255."""
+        for stop in range(self.size, 0, -_PIECE_BYTES):
+            start = max(stop - _PIECE_BYTES, 0)
+            if content := self.read_at(start, stop - start).rstrip(b"\0\xff"):
+                return start + len(content)
+        return 0
+
+    def copy_to(self, file: BinaryIO) -> None:
+        for piece in self.pieces():
+            write_all(file, piece)
 
     def _read(self, count: int) -> bytes:
-        if self._position > self._true_length:  # Only a look at the claimed end gets here.
-            return bytes(count)
-        data = self._beginning[self._position : self._position + count]
-        rest = self._part[max(self._position - len(self._beginning), 0) :][: count - len(data)]
-        return data + self._file.read_at(rest.start, len(rest))
+        return self.read_at(self._position, count)
 
 
 class CheckedFile(View):

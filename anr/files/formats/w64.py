@@ -1,13 +1,17 @@
 """Wave64: WAV with a GUID for each name and 64 bits for each size.
 
-libsndfile takes its extensible floats for integers, and does not notice that it is truncated.
+FFmpeg cannot read one that it wrote to a pipe, and libsndfile takes extensible floats for integers.
 """
 
 import struct
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import BinaryIO
 
-from anr.files.formats.base import MAX_CHUNKS, Source
-from anr.files.formats.byte_io import Input
+from anr.files.formats import riff, wav_sink
+from anr.files.formats.base import MAX_CHUNKS, Chunk, Description, Metadata, Source
+from anr.files.formats.byte_io import Input, write_all
+from anr.files.formats.views import Window
 from anr.files.formats.wav_header import WavHeader
 from anr.files.formats.wav_source import WavFormat, WavSource
 
@@ -17,32 +21,65 @@ _FIRST_CHUNK = 40
 _CHUNK = struct.Struct("<4s12xQ")
 """The size includes these bytes."""
 _FMT_BYTES = range(16, 1024)
+_NOT_COPIED = (b"fmt ", b"fact", b"data", b"junk", b"levl", b"riff")
 
 
 def open_uncompressed(file: Input) -> Source | None:
-    """For files only. None leaves any other kind, and any damage, to libsndfile."""
+    """For files only. None leaves any other kind, and any damage, to FFmpeg."""
     header = _read_header(file)
     if header is None or (fmt := WavFormat.of(header)).compressed:
         return None
     source = WavSource(file, header, fmt)
+    read_metadata(Window.of(file), header.metadata)
     source.description = replace(source.description, container="W64")
     return source
 
 
+def read_metadata(file: Window, metadata: Metadata) -> None:
+    """The chunks are kept with their headers, since four letters do not give the whole GUID."""
+    for name, start, size in _chunks(file):
+        if name not in _NOT_COPIED and 0 <= size <= file.size - start - _CHUNK.size:
+            metadata.check_size(size)
+            shown = name if riff.is_name(name) else b"chunks"
+            metadata.leading.append(Chunk(shown, file.read_at(start, _CHUNK.size + size)))
+
+
+def copy_with_metadata(bare: Window, file: BinaryIO, audio: Description) -> None:
+    places = {name: start for name, start, _ in _chunks(bare)}
+    fmt = wav_sink.pack_format(audio)
+    chunks = [bare.read_at(places[b"fmt "], 16) + struct.pack("<Q", _CHUNK.size + len(fmt)) + fmt]
+    chunks += [chunk.body for chunk in audio.metadata.leading]
+    header, data = b"".join(map(_padded, chunks)), bare.cut(places[b"data"])
+    size = struct.pack("<Q", _FIRST_CHUNK + len(header) + data.size)
+    write_all(file, MAGIC + size + bare.read_at(24, 16) + header)
+    data.copy_to(file)
+
+
 def _read_header(file: Input) -> WavHeader | None:
     """Leaves the file at its first sample."""
-    header, position = WavHeader("<"), _FIRST_CHUNK
-    for _ in range(MAX_CHUNKS):
-        body = position + _CHUNK.size
-        if body > (file.size or 0):
-            break
-        name, whole = _CHUNK.unpack(file.read_at(position, _CHUNK.size))
-        size = whole - _CHUNK.size
+    header = WavHeader("<")
+    for name, start, size in _chunks(Window.of(file)):
         if name == b"data" and header.fmt:
             header.size = size if 0 < size < 1 << 62 else None
-            file.seek(body)
+            file.seek(start + _CHUNK.size)
             return header
         if name == b"fmt " and size in _FMT_BYTES:
-            header.fmt = file.read_at(body, size)
-        position += whole + -whole % 8
+            header.fmt = file.read_at(start + _CHUNK.size, size)
     return None
+
+
+def _chunks(file: Window) -> Iterator[tuple[bytes, int, int]]:
+    """The name of each, where its header starts, and the size of its body."""
+    position = _FIRST_CHUNK
+    for _ in range(MAX_CHUNKS):
+        if position + _CHUNK.size > file.size:
+            return
+        name, whole = _CHUNK.unpack(file.read_at(position, _CHUNK.size))
+        yield name, position, whole - _CHUNK.size
+        if whole <= _CHUNK.size and name == b"data":
+            return
+        position += whole + -whole % 8
+
+
+def _padded(chunk: bytes) -> bytes:
+    return chunk + bytes(-len(chunk) % 8)

@@ -7,12 +7,13 @@ from anr.errors import AudioError
 from anr.files.formats import riff
 from anr.files.formats.base import MAX_CHUNKS, Chunk, Metadata
 from anr.files.formats.byte_io import Input
+from anr.files.formats.views import Window
 
 MAGICS = (b"RIFF", b"RIFX", b"RF64", b"BW64")
 
 _NOT_COPIED = {b"fmt ", b"fact", b"data", b"ds64", b"JUNK", b"junk", b"PAD ", b"FLLR"}
 _NOT_COPIED |= {b"PEAK", b"levl", b"MD5 "}  # These describe the old samples.
-_TEXT_CHUNKS = (b"iXML", b"axml", b"_PMX", b"id3 ", b"ID3 ")
+_TEXT_CHUNKS = (b"iXML", b"axml", b"_PMX")
 """The chunks that are the same in a big-endian file."""
 _APPENDED_TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _MOST_STRAY_BYTES = 1024
@@ -59,8 +60,8 @@ def read_header(file: Input) -> WavHeader:
     return header
 
 
-def read_trailing_chunks(file: Input, header: WavHeader) -> None:
-    """From the end of the audio on."""
+def read_trailing_chunks(file: Input, header: WavHeader) -> bool:
+    """From the end of the audio on. Returns whether the last is whole."""
     _skip_padding(file, header.size or 0)
     while _chunk_follows(file.peek(8), header.order, riff.NO_SIZE):
         name, size = struct.unpack(f"{header.order}4sI", file.peek(8))
@@ -68,8 +69,9 @@ def read_trailing_chunks(file: Input, header: WavHeader) -> None:
             raise AudioError("it holds more than one recording, joined end to end; split it first")
         if file.size is not None and file.position + 8 + size > file.size:
             header.warnings.append(f"it is truncated inside its {name.decode()} chunk")
-            return
+            return False
         _read_chunk(file, header, header.metadata.trailing)
+    return True
 
 
 def _is_placeholder(size: int) -> bool:
@@ -91,10 +93,12 @@ def _check_against_file(file: Input, header: WavHeader, claimed: int, file_size:
     unpadded = after[1:] if claimed % 2 and not riff.is_name(after[:4]) else after
     if _chunk_follows(unpadded, header.order, rest + _MOST_STRAY_BYTES):
         file.seek(start + claimed)
-        read_trailing_chunks(file, header)
+        if read_trailing_chunks(file, header) and file.position < file_size:
+            _read_rest(Window.of(file).cut(file.position), header.metadata)
         file.seek(start)
     elif unpadded.startswith(_APPENDED_TAGS) or after.startswith(_APPENDED_TAGS):
-        header.warnings.append("a tag that was appended to it is left out")
+        padding = 0 if after.startswith(_APPENDED_TAGS) else 1
+        _read_rest(Window.of(file).cut(start + claimed + padding), header.metadata)
     elif not claimed or rest > _MOST_STRAY_BYTES:
         header.size = None
         header.warnings.append(
@@ -105,8 +109,19 @@ def _check_against_file(file: Input, header: WavHeader, claimed: int, file_size:
         header.warnings.append(f"{rest} stray bytes after its audio are left out")
 
 
+def _read_rest(rest: Window, metadata: Metadata) -> None:
+    """What follows the last chunk."""
+    # Imported here because few WAV files have such a tail, and all would start later.
+    from anr.files.formats import outer_tags
+
+    rest = rest.cut(0, outer_tags.read_after(rest, metadata))
+    rest = rest.cut(outer_tags.read_before(rest, metadata))
+    if rest.size_without_padding() > _MOST_STRAY_BYTES:
+        metadata.lost.append(f"{rest.size:,} stray bytes after the audio")
+
+
 def _chunk_follows(start: bytes, order: str, room: int) -> bool:
-    if len(start) < 8 or not riff.is_name(start[:4]):
+    if len(start) < 8 or not riff.is_name(start[:4]) or start.startswith((b"TAG", b"APETAGEX")):
         return False
     return bool(struct.unpack_from(f"{order}I", start, 4)[0] <= room)
 
@@ -124,12 +139,16 @@ def _read_chunk(file: Input, header: WavHeader, kept: list[Chunk]) -> bytes:
         header.fmt = chunk.body
     if name in _NOT_COPIED or not riff.is_name(name):
         return chunk.body
-    if header.order == "<" or name in _TEXT_CHUNKS:
+    if name.lower() == b"id3 ":
+        from anr.files.formats import id3
+
+        kept.append(Chunk(name, id3.read(chunk.body, header.metadata)))
+    elif header.order == "<" or name in _TEXT_CHUNKS:
         kept.append(chunk)
     elif tags := riff.info_tags(chunk, header.order):
         kept += riff.info_chunks(tags)
     else:
-        header.warnings.append(f"its big-endian {name.decode()} chunk is left out")
+        header.metadata.lost.append(f"big-endian {name.decode()} chunk")
     return chunk.body
 
 

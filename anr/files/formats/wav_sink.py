@@ -22,10 +22,10 @@ class WavSink(pcm.PcmSink):
         self._rewinds = can_rewind(file)
         # Where the header cannot be mended, a reader may take all that follows it for audio.
         leading = metadata.leading + ([] if self._rewinds else metadata.trailing)
-        if not metadata.leading and not metadata.trailing:
-            leading = riff.info_chunks(metadata.tags)
+        if metadata.before:  # Few programs would find a WAV behind such a tag.
+            leading.append(Chunk(b"id3 ", metadata.before))
         self._leading = riff.pack(leading)
-        self._fmt = riff.pack([Chunk(b"fmt ", _fmt(description, self._frame_bytes))])
+        self._fmt = riff.pack([Chunk(b"fmt ", pack_format(description))])
 
         size = (description.frames or 0) * self._frame_bytes if description.exact else None
         self._promised = size, len(self._trailing())
@@ -45,6 +45,8 @@ class WavSink(pcm.PcmSink):
             self._file.seek(0)
             write_all(self._file, self._header(self._size, len(trailing)))
             self._file.seek(end)
+        if self._rewinds:
+            write_all(self._file, self._description.metadata.after)
 
     def _trailing(self) -> bytes:
         return riff.pack(self._description.metadata.trailing) if self._rewinds else b""
@@ -76,7 +78,9 @@ class WavSink(pcm.PcmSink):
         return struct.pack("<4sII", b"fact", 4, min(frames, riff.NO_SIZE))
 
 
-def _fmt(audio: Description, frame_bytes: int) -> bytes:
+def pack_format(audio: Description) -> bytes:
+    """The body of the fmt chunk."""
+    frame_bytes = pcm.WIDTHS[audio.subtype] * audio.channels
     tag, bits = _TAGS.get(audio.subtype, riff.PCM), 8 * pcm.WIDTHS[audio.subtype]
     rates = (audio.sample_rate, audio.sample_rate * frame_bytes)
     fields = struct.pack("<HIIHH", audio.channels, *rates, frame_bytes, bits)

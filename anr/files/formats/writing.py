@@ -1,14 +1,12 @@
 """Chooses an output's format, keeping all that it can of the input's, and opens a sink for it."""
 
-import importlib.util
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from anr.errors import AudioError, UsageError
-from anr.extras import install_command
+from anr.errors import UsageError
 from anr.files.formats import pcm
-from anr.files.formats.base import USUAL_LAYOUTS, Description, Metadata, Sink
+from anr.files.formats.base import DEPTHS, USUAL_LAYOUTS, Description, Loss, Sink
 from anr.files.formats.byte_io import can_rewind
 from anr.files.formats.wav_sink import WavSink
 
@@ -16,41 +14,67 @@ from anr.files.formats.wav_sink import WavSink
 class Kind(NamedTuple):
     container: str
     subtypes: tuple[str, ...]
-    """The first is for input that has no depth of its own."""
+    """What the user may choose. The first is for input that has no depth of its own."""
+    packing: str | None = None
+    """The lossless codec that holds those of them that are depths."""
+    kept: tuple[str, ...] = ()
+    """The further codecs that input in the same container keeps."""
 
 
 _LINEAR = ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+_MP2, _MP3 = "MPEG_LAYER_II", "MPEG_LAYER_III"
 _WAV = Kind("WAV", (*_LINEAR, "PCM_U8"))
 _AIFF = Kind("AIFF", (*_LINEAR, "PCM_S8"))
-_OGG = Kind("OGG", ("VORBIS", "OPUS"))
+_OGG = Kind("OGG", ("VORBIS", "OPUS"), kept=("FLAC",))
+_M4A = Kind("M4A", ("AAC", "ALAC"), kept=("OPUS", "FLAC", _MP3, "AC3", "EAC3"))
+_MKA = Kind(
+    "MKA",
+    ("PCM_16", "PCM_24", "AAC", "OPUS", "VORBIS"),
+    "FLAC",
+    ("PCM", "ALAC", "WAVPACK", _MP2, _MP3, "AC3", "EAC3"),
+)
 
-KINDS = {
+USUAL_KINDS = {
     "wav": _WAV,
     "bwf": _WAV,
     "rf64": _WAV._replace(container="RF64"),
-    "flac": Kind("FLAC", ("PCM_16", "PCM_24", "PCM_S8")),
+    "flac": Kind("FLAC", ("PCM_16", "PCM_24", "PCM_S8"), "FLAC"),
     "aiff": _AIFF,
     "aif": _AIFF,
     "aifc": _AIFF,
-    "mp3": Kind("MP3", ("MPEG_LAYER_III",)),
+    "mp3": Kind("MP3", (_MP3,), kept=(_MP2,)),
     "ogg": _OGG,
     "oga": _OGG,
     "opus": Kind("OGG", ("OPUS",)),
-    "m4a": Kind("M4A", ("AAC", "ALAC")),
-    "webm": Kind("WEBM", ("OPUS",)),
-    "caf": _AIFF._replace(container="CAF"),
+    "m4a": _M4A,
+    "caf": _AIFF._replace(container="CAF", kept=("ALAC",)),
     "au": _AIFF._replace(container="AU"),
     "w64": _WAV._replace(container="W64"),
     "raw": _WAV._replace(container="RAW"),
     "pcm": _WAV._replace(container="RAW"),
 }
-"""By file name extension."""
+"""By file name extension: those that an output takes from its input when anr names it."""
+KINDS = USUAL_KINDS | {
+    "m4b": _M4A,
+    "mp4": _M4A,
+    "mov": _M4A._replace(container="MOV", kept=("PCM", _MP3, "AC3", "EAC3")),
+    "webm": Kind("WEBM", ("OPUS",), kept=("VORBIS",)),
+    "mka": _MKA,
+    "mkv": _MKA,
+    "aac": Kind("AAC", ("AAC",)),
+    "mp2": Kind("MP3", (_MP2,)),
+    "wv": Kind("WV", ("PCM_16", "PCM_24", "PCM_32", "FLOAT"), "WAVPACK"),
+}
+_OTHER_NAMES = {"wave": "WAV", "m4v": "M4A", "m4r": "M4A", "3gp": "M4A", "3g2": "M4A", "ogv": "OGG"}
+_NOT_WRITTEN = "ac3 amr ape asf avi awb dts eac3 flv m2ts mpg mts mxf sph spx ts tta wma wmv"
+_OTHER_NAMES |= dict.fromkeys(_NOT_WRITTEN.split(), "")
+"""Further extensions that promise a container, which is empty if anr cannot write it."""
 
+_HOLDS = {"RF64": "WAV", "MKA": "WEBM"}
+"""The containers that are a wider form of another."""
 _NEAREST_SUBTYPE = {"PCM_U8": "PCM_S8", "PCM_S8": "PCM_U8"}
-_NEAREST_SUBTYPE |= dict.fromkeys(("ALAC", "ALAC_20", "ALAC_24", "ALAC_32", "DWVW_24"), "PCM_24")
-_NEAREST_SUBTYPE |= dict.fromkeys(("PCM_32", "FLOAT", "DOUBLE"), "PCM_24")
-_TEXT_CHUNKS = (b"LIST", b"ID3v2", b"ID3v1 or APE", b"NAME", b"AUTH", b"ANNO", b"(c) ")
-_KEEP_LAYOUT = ("WAV", "RF64", "FLAC", "M4A", "WEBM", "RAW")
+_NEAREST_SUBTYPE |= dict.fromkeys(("PCM_32", "FLOAT", "DOUBLE", "DWVW_24"), "PCM_24")
+_IMPLY_LAYOUT = ("OGG", "MP3", "AU")
 
 
 def extension(path: Path) -> str:
@@ -70,29 +94,66 @@ def check_choice(kind: str | None, subtype: str | None) -> None:
         )
 
 
+def choose_kind(path: Path, kind: str | None, audio: Description, warnings: list[str]) -> str:
+    """The format that was asked for, or the name's, or the input's. Never one the name denies."""
+    name = extension(path)
+    own = next((each for each in KINDS if KINDS[each].container == audio.container), None)
+    if kind is None and name not in KINDS and name and (not own or _OTHER_NAMES.get(name) == ""):
+        check_choice(name, None)
+    if kind is None and not name and not own:
+        warnings.append(Loss(f"anr cannot write {audio.container}, so the output is a WAV"))
+    kind = kind or (name if name in KINDS else own or "wav")
+    chosen = KINDS[kind]
+    promised = KINDS[name].container if name in KINDS else _OTHER_NAMES.get(name, chosen.container)
+    fits = promised == chosen.container or {promised, chosen.container} == {"WAV", "RF64"}
+    if not fits or (name == "opus" and kind != name):
+        raise UsageError(
+            f"{path} would hold {kind}, which its name denies; end the name in .{kind}"
+        )
+    return kind
+
+
 def describe_output(
-    audio: Description, kind: str | None, subtype: str | None, warnings: list[str]
+    audio: Description, kind: str, subtype: str | None, warnings: list[str]
 ) -> Description:
-    """With no `kind`, the input's own, or WAV if anr cannot write that."""
-    kind = kind or next((k for k in KINDS if KINDS[k].container == audio.container), None)
-    if kind is None:
-        kind = "wav"
-        warnings.append(f"anr cannot write {audio.container}, so the output is a WAV")
+    """Adds a `Loss` to the warnings for all that the output cannot keep."""
     check_choice(kind, subtype)
-    container, subtypes = KINDS[kind]
-    choices = (subtype, audio.subtype, _NEAREST_SUBTYPE.get(audio.subtype), subtypes[0])
-    metadata = audio.metadata
-    if container.replace("RF64", "WAV") != audio.container:
-        chunks = metadata.leading + metadata.trailing
-        lost = [name.decode().strip() for name, _ in chunks if name not in _TEXT_CHUNKS]
-        if lost and container != "RAW":
-            warnings.append(f"{container} has no place for its {', '.join(dict.fromkeys(lost))}")
-        metadata = Metadata(metadata.tags)
-    usual = USUAL_LAYOUTS.get(audio.channels) if container == "OGG" or audio.channels < 3 else None
-    if audio.layout not in (None, 0, usual) and container not in _KEEP_LAYOUT:
-        warnings.append(f"{container} has no place for its channel layout")
-    chosen = next(choice for choice in choices if choice in subtypes)
-    return replace(audio, container=container, subtype=chosen, metadata=metadata)
+    container = KINDS[kind].container
+    same = audio.container in (container, _HOLDS.get(container))
+    chosen, packing = _coding(audio, KINDS[kind], subtype, same)
+    output = replace(audio, container=container, subtype=chosen, packing=packing)
+    lost = list(audio.metadata.lost)
+    if not same or output.codec != audio.codec:
+        output = replace(output, bit_rate=None)
+    if not same:
+        # Imported here because WAV to WAV, the usual case, has no need of it.
+        from anr.files.formats import crossing
+
+        output = replace(output, metadata=crossing.metadata_for(container, audio.metadata, lost))
+    elif output.codec != audio.codec and not subtype:
+        lost.append(f"codec ({audio.codec} becomes {packing or chosen})")
+    if audio.codec == "FLAC" != output.codec and output.metadata.leading and container == "OGG":
+        lost += [name.decode() for name, _ in output.metadata.leading]
+    if not subtype and DEPTHS.get(audio.subtype, 0) > DEPTHS.get(chosen, 64):
+        lost.append(f"depth ({audio.subtype} becomes {chosen})")
+    if not _keeps_layout(output):
+        lost.append("channel layout")
+    if lost and container != "RAW":
+        warnings.append(Loss(f"{container} has no place for its {', '.join(dict.fromkeys(lost))}"))
+    if audio.sound_tracks > 1:
+        first = f"only the first of its {audio.sound_tracks} sound tracks is"
+        copied = output.metadata.tracks is not None
+        warnings.append(
+            f"{first} denoised; the rest are copied" if copied else Loss(f"{first} read")
+        )
+    return output
+
+
+def late_losses(audio: Description, output: Description) -> list[str]:
+    """Those that show only when all of the input has been read."""
+    if audio.metadata.links and output.container not in ("OGG", "RAW"):
+        return [Loss("the tags of the later recordings joined in it are left out")]
+    return []
 
 
 def open_sink(file: BinaryIO, audio: Description, folder: Path | None = None) -> Sink:
@@ -103,12 +164,34 @@ def open_sink(file: BinaryIO, audio: Description, folder: Path | None = None) ->
         return WavSink(file, audio)
     if not can_rewind(file):
         raise UsageError(f"a pipe takes WAV or raw samples, not {audio.container}")
-    if audio.container not in ("M4A", "WEBM"):
-        from anr.files.formats.sndfile_sink import SndfileSink
+    from anr.files.formats.encoded_sink import EncodedSink
 
-        return SndfileSink(file, audio, folder)
-    if importlib.util.find_spec("av") is None:
-        raise AudioError(f"{audio.container} needs PyAV: {install_command('av')}, or write WAV")
-    from anr.files.formats.pyav import AvSink
+    return EncodedSink(file, audio, folder)
 
-    return AvSink(file, audio)
+
+def _coding(
+    audio: Description, kind: Kind, subtype: str | None, same: bool
+) -> tuple[str, str | None]:
+    """The subtype and the packing."""
+    if not subtype and same and audio.codec in kind.kept:
+        chosen, packing = audio.subtype, audio.packing
+    else:
+        own = "ALAC" if audio.packing == "ALAC" else None
+        nearest = _NEAREST_SUBTYPE.get(audio.subtype)
+        choices = (subtype, own, audio.subtype, nearest, kind.subtypes[0])
+        chosen = next(choice for choice in choices if choice in kind.subtypes)
+        packing = "ALAC" if chosen == "ALAC" else kind.packing if chosen in DEPTHS else None
+    if packing == "ALAC" or (packing == "FLAC" and kind.container != "FLAC"):  # FFmpeg's depths.
+        chosen = "PCM_24" if DEPTHS.get(audio.subtype, 16) > 16 else "PCM_16"
+    return chosen, packing
+
+
+def _keeps_layout(audio: Description) -> bool:
+    if audio.ambisonic:
+        return audio.container in ("WAV", "RF64", "W64")
+    if not audio.layout or audio.codec == "FLAC":
+        return True
+    if audio.container in _IMPLY_LAYOUT or audio.codec in ("VORBIS", "OPUS"):
+        usual = audio.channels < 3 or audio.container != "AU"
+        return usual and audio.layout == USUAL_LAYOUTS.get(audio.channels)
+    return (audio.container, audio.codec) != ("MKA", "PCM") or audio.channels < 3

@@ -1,0 +1,43 @@
+"""What the encoders of libsndfile and of FFmpeg share."""
+
+import numpy as np
+
+from anr.errors import AudioError
+from anr.files.formats.base import DEPTHS, SPEAKERS, Description, Sink
+from anr.native import Floats
+from anr.processing import samples
+
+_LIMITS = {
+    "FLAC": "up to 8 channels at up to 655,350 Hz",
+    "MPEG_LAYER_II": "1 or 2 channels at 16, 22.05, 24, 32, 44.1 or 48 kHz",
+    "MPEG_LAYER_III": "1 or 2 channels at 8, 11.025, 12, 16, 22.05, 24, 32, 44.1 or 48 kHz",
+    "OPUS": "8, 12, 16, 24 or 48 kHz, and the usual layouts",
+    "VORBIS": "up to 255 channels at up to 200,000 Hz",
+}
+
+
+class Encoder(Sink):
+    """Writes audio with little or none of its metadata."""
+
+    def __init__(self, audio: Description) -> None:
+        self._audio = audio
+
+    def _rounded(self, block: Floats) -> samples.Samples:
+        """Integers where the subtype has them, since the libraries would round down, or wrap."""
+        bits = DEPTHS.get(self._audio.subtype)
+        if bits is None or self._audio.subtype in ("FLOAT", "DOUBLE"):
+            return block
+        self.clipped += int(np.count_nonzero(np.abs(block) > 1))
+        if bits in (8, 24):
+            block = np.rint(block * 2.0 ** (bits - 1)) / 2.0 ** (bits - 1)
+        return samples.from_float(block, np.dtype(np.int16 if bits == 16 else np.int32))
+
+    def _refusal(self, reason: str | None) -> AudioError:
+        audio = self._audio
+        speakers = [name for bit, name in enumerate(SPEAKERS) if (audio.layout or 0) >> bit & 1]
+        named = f" ({' '.join(speakers)})" if speakers else ""
+        limit = f"it takes {_LIMITS[audio.codec]}" if audio.codec in _LIMITS else reason
+        return AudioError(
+            f"{audio.container} cannot hold {audio.channels} channel(s){named} at "
+            f"{audio.sample_rate:,} Hz as {audio.codec} ({limit}); write WAV instead"
+        )
