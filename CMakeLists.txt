@@ -22,11 +22,11 @@ endif()
 find_package(Threads REQUIRED)
 
 # Everything that denoises on the CPU with no Python in the process.
-file(GLOB engine_sources CONFIGURE_DEPENDS
+file(GLOB common_sources CONFIGURE_DEPENDS
   native/core/*.cpp native/cpu/*.cpp native/dsp/*.cpp native/signal/*.cpp)
-add_library(anr_engine STATIC ${engine_sources})
-target_include_directories(anr_engine PUBLIC native native/include)
-target_link_libraries(anr_engine PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+add_library(anr_common STATIC ${common_sources})
+target_include_directories(anr_common PUBLIC native native/include)
+target_link_libraries(anr_common PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # The kernels fuse a product with a sum only where they say so, or tiles could differ in rounding.
 file(GLOB isa_sources CONFIGURE_DEPENDS native/cpu/isa_*.cpp)
@@ -36,12 +36,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   set_property(SOURCE native/cpu/isa_avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx512f -mfma)
 endif()
 
-# The shim: the engine, the parts that only Python drives, and the functions Python calls.
+# The shim: anr_common, the parts that only Python drives, and the functions Python calls.
 file(GLOB shim_sources CONFIGURE_DEPENDS
   native/bindings/*.cpp native/chain/*.cpp native/effects/*.cpp native/gpu/*.cpp native/live/*.cpp
   native/plugins/load/*.cpp native/serve/*.cpp)
 add_library(anr_shim SHARED ${shim_sources})
-target_link_libraries(anr_shim PRIVATE anr_engine)
+target_link_libraries(anr_shim PRIVATE anr_common)
 set_target_properties(anr_shim PROPERTIES SUFFIX .so)
 install(TARGETS anr_shim LIBRARY DESTINATION anr/lib)
 

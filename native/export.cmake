@@ -1,9 +1,9 @@
 # What runs in other people's processes: the C library, and the plugins that are built on it.
-# Each holds its own copy of the one compiled engine, so a single file can be installed anywhere.
+# Each holds its own copy of anr_common, so a single file can be installed anywhere.
 add_library(anr_api OBJECT native/api/model.cpp native/api/stream.cpp)
-target_link_libraries(anr_api PUBLIC anr_engine)
+target_link_libraries(anr_api PUBLIC anr_common)
 add_library(anr_plugin OBJECT native/plugins/export/installed_model.cpp native/plugins/export/instance.cpp)
-target_link_libraries(anr_plugin PUBLIC anr_engine)
+target_link_libraries(anr_plugin PUBLIC anr_common)
 
 # Hidden visibility would still export the standard library's templates.
 function(export_only target pattern)

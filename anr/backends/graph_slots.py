@@ -117,7 +117,7 @@ class GraphSlots(Slots):
             "streams": handles[0],
             "events": handles[1],
             "flags": ffi.cast("uint32_t *", flags.ctypes.data),
-            "patience_ns": int(TIMEOUT_SECONDS * 1e9),
+            "time_limit_ns": int(TIMEOUT_SECONDS * 1e9),
         }
         graphs = self._graph_sets.adopt()
         self._attach(

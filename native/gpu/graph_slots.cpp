@@ -96,10 +96,10 @@ shim_status GraphSlots::wait(int bank, int64_t timeout_ns) noexcept {
       state.busy = false;
     } else if (failed()) {
       break;
-    } else if (age > std::chrono::nanoseconds(queue_.patience_ns)) {
+    } else if (age > std::chrono::nanoseconds(queue_.time_limit_ns)) {
       std::snprintf(failure_, sizeof failure_,
                     "the GPU has not answered for %g s; see whether nvidia-smi still finds it",
-                    double(queue_.patience_ns) / 1e9);
+                    double(queue_.time_limit_ns) / 1e9);
     } else if (timeout_ns != kForever && now - start >= std::chrono::nanoseconds(timeout_ns)) {
       return SHIM_PENDING;
     } else if (age > kLongWork) {

@@ -11,7 +11,7 @@
 namespace anr {
 namespace {
 
-// The noise is made with the engine's own transform, whatever the model's rate and hop are.
+// The noise is made with the cpu back end's transform, whatever the model's rate and hop are.
 constexpr int kLoopLength = 100 * kHop;
 // The noise has the density of white noise at this share of the audio's RMS. Quality hardly changes
 // from half of it to twice it, as long as the level moves slowly.

@@ -1,7 +1,7 @@
 // The short-time transform of dsp/stft.hpp for a hop of any length: a Vorbis window over two hops,
 // and `hop + 1` bins. Analysis followed by synthesis gives the input back, one hop late.
 //
-// The engine's own hop goes to its tuned transform, and any other to a plain mixed-radix one.
+// The plan's hop goes to the tuned transform, and any other to a plain mixed-radix one.
 #pragma once
 #include <complex>
 #include <memory>

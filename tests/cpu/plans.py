@@ -12,7 +12,7 @@ from anr.model.load import Model
 from anr.model.plan import INPUTS, OUTPUTS, Activation, Dispatch, Op, Plan, Stage
 
 DRY, POST_FILTER = 0.1, 0.02
-"""The settings that engine_check.cpp uses too."""
+"""The settings that backend_check.cpp uses too."""
 
 
 def as_model(plan):

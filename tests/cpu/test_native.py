@@ -1,4 +1,4 @@
-"""The engine as a program of its own: under sanitizers, 16 lanes wide, and on an emulated Arm."""
+"""The cpu back end with no Python: under sanitizers, 16 lanes wide, and on an emulated Arm."""
 
 from functools import cache
 from pathlib import Path
@@ -17,16 +17,16 @@ HERE = Path(__file__).parent
 
 
 @cache
-def engine_check(flavour):
+def backend_check(flavour):
     wide = [HERE / "sixteen_lanes.cpp"] if flavour is ADDRESS else []
     flags = ["-ffp-contract=off", "-Wno-psabi"]
-    return programs.build(flavour, "engine_check", HERE / "engine_check.cpp", *wide, flags=flags)
+    return programs.build(flavour, "backend_check", HERE / "backend_check.cpp", *wide, flags=flags)
 
 
 def run(flavour, mode, plan, clip, folder, *arguments):
     (folder / "plan").write_bytes(plan_file.pack(plan))
     clip.tofile(folder / "clip")
-    flavour.run(engine_check(flavour), mode, folder / "plan", folder / "clip", *arguments)
+    flavour.run(backend_check(flavour), mode, folder / "plan", folder / "clip", *arguments)
 
 
 def check_kernels(flavour, names, plan, hops, streams, folder):

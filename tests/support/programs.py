@@ -1,9 +1,9 @@
-"""Builds C++ test programs against the engine: under a sanitizer, for a fuzzer, or for Arm.
+"""Builds C++ test programs against anr_common: under a sanitizer, for a fuzzer, or for Arm.
 
     program = programs.build(programs.THREAD, "ring_check", Path(__file__).with_name("ring.cpp"))
     programs.THREAD.run(program, "an argument")
 
-Each flavour of the engine is compiled once, under build/, and shared by all tests and runs.
+Each flavour of anr_common is compiled once, under build/, and shared by all tests and runs.
 """
 
 import os
@@ -67,7 +67,7 @@ ARM = Flavour(
 
 
 def build(flavour, name, *sources, flags=()):
-    """The path of a program made from the sources, which may be files of native/ that the engine
+    """The path of a program made from the sources, which may be files of native/ that anr_common
     leaves out. `flags` go to the compiler and, after the objects, to the linker."""
     for tool in ("cmake", flavour.compiler, *flavour.runner[:1]):
         if not shutil.which(tool):
@@ -80,23 +80,23 @@ def build(flavour, name, *sources, flags=()):
     objects = [folder / f"{name}-{index}.o" for index in range(len(sources))]
     program, unfinished = folder / name, folder / f"{name}.new"
     with FileLock(folder / "lock"):
-        engine = _build_engine(flavour, folder)
+        library = _build_common(flavour, folder)
         for source, target in zip(sources, objects, strict=True):
             _check([*launcher, *common, *includes, *flags, "-c", source, "-o", target])
-        _check([*common, *objects, engine, *flavour.link_flags, *flags, "-ldl", "-o", unfinished])
+        _check([*common, *objects, library, *flavour.link_flags, *flags, "-ldl", "-o", unfinished])
         unfinished.replace(program)  # Another test may be running the former one.
     return program
 
 
-def _build_engine(flavour, folder):
+def _build_common(flavour, folder):
     settings = [
         "-DANR_BINDINGS=OFF",
         f"-DCMAKE_CXX_COMPILER={flavour.compiler}",
         f"-DCMAKE_CXX_FLAGS_RELEASE=-O1 {' '.join(flavour.flags)}",
     ]
     _check(["cmake", "-S", ROOT, "-B", folder, *settings, *flavour.cmake])
-    _check(["cmake", "--build", folder, "--target", "anr_engine", "--parallel", "2"])
-    return folder / "libanr_engine.a"
+    _check(["cmake", "--build", folder, "--target", "anr_common", "--parallel", "2"])
+    return folder / "libanr_common.a"
 
 
 def _check(command, **options):

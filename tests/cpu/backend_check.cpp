@@ -1,8 +1,8 @@
-// Drives the engine with no Python in the process, for sanitizers and emulators.
+// Drives the cpu back end with no Python in the process, for sanitizers and emulators.
 //
-//   engine_check kernels PLAN CLIP FOLDER STREAMS   writes FOLDER/ISA-PRECISION for each path
-//   engine_check host PLAN CLIP                     odd rates and block sizes, streams and batches
-//   engine_check swap PLAN CLIP                     swaps weights while threads run clips
+//   backend_check kernels PLAN CLIP FOLDER STREAMS   writes FOLDER/ISA-PRECISION for each path
+//   backend_check host PLAN CLIP                     odd rates and block sizes, streams and batches
+//   backend_check swap PLAN CLIP                     swaps weights while threads run clips
 //
 // CLIP and the outputs are raw floats. A failed check exits with 1.
 #include <cmath>
