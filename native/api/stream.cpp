@@ -23,18 +23,6 @@ void require_within(const char* name, int value, int lowest, int highest) {
 
 }  // namespace
 
-anr_stream::anr_stream(const std::shared_ptr<const cpu::Model>& model, const Format& format,
-                       const PathOptions& options)
-    : input(size_t(format.channels) * kDepth * kHop),
-      output(input.size()),
-      jobs(format.channels),
-      reports(size_t(format.channels) * kDepth),
-      slots({format.channels, kDepth, /*banks=*/1, kSampleRate, kHop, model->delay(), input.data(),
-             output.data(), jobs.data(), reports.data()},
-            model, /*threads=*/1),
-      denoiser(slots, format, options),
-      interleaved(denoiser) {}
-
 anr_stream* anr_stream_open(const anr_model* model, int sample_rate, int channels, int block_size,
                             unsigned flags) {
   if (!model) {
@@ -51,7 +39,7 @@ anr_stream* anr_stream_open(const anr_model* model, int sample_rate, int channel
     const Format format{sample_rate, channels, block, std::max(kFramesAtOnce / block, 1) * block};
     const PathOptions options{int(flags & ANR_LINK_CHANNELS), int(flags & ANR_KEEP_QUIET_SPEECH),
                               !(flags & ANR_NO_SAFEGUARDS)};
-    return new anr_stream(model->shared, format, options);
+    return new anr_stream(model->shared, format, options, kDepth);
   });
 }
 

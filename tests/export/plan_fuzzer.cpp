@@ -8,7 +8,7 @@
 #include <random>
 #include <utility>
 
-#include "api/cpu_stream.hpp"
+#include "api/stream.hpp"
 #include "core/crc32.hpp"
 #include "core/error.hpp"
 
@@ -151,8 +151,8 @@ std::vector<float> output_of(const std::shared_ptr<const cpu::Model>& model, int
   const int frames = (model->lookahead + 2) * kHop;
   std::vector<float> audio(size_t(frames) * channels);
   for (size_t i = 0; i < audio.size(); ++i) audio[i] = float(i / channels * 37 % 101) / 500;
-  CpuStream(model, {kSampleRate, channels, kHop, frames}, {}, depth)
-      .process(audio.data(), audio.data(), frames);
+  anr_stream(model, {kSampleRate, channels, kHop, frames}, {}, depth)
+      .interleaved.process(audio.data(), audio.data(), frames);
   return audio;
 }
 
