@@ -8,6 +8,8 @@ import pytest
 
 import anr
 from anr.backends import select
+from anr.host.runner import Runner
+from anr.processing.options import StreamOptions
 from tests.support import modes
 from tests.support.delay_slots import DelayBackend, tones
 from tests.support.signals import snr
@@ -67,3 +69,13 @@ def test_the_latency_and_the_local_snr_follow_the_model(delaying, framing):
             heard.append(stream.local_snr_db)
     assert list(map(len, heard)) == [0, 1, 0, 3, 5]
     np.testing.assert_array_equal(np.concatenate(heard), audio[::hop])
+
+
+@pytest.mark.parametrize("stages", [[], ["highpass", "denoise", "limiter"]], ids=str)
+def test_clips_stay_in_a_batch_with_any_option_or_chain(delaying, stages):
+    clips = [np.zeros((4000, channels), np.float32) for channels in (2, 1, 2, 1)]
+    options = StreamOptions(link_channels=True, keep_quiet_speech=True)
+    with delaying(FRAMINGS[0]) as denoiser, anr.Chain(stages or ["gain"], "spectral") as chain:
+        Runner(chain if stages else denoiser).clips(clips, 16000, options)
+    (slots,) = delaying.opened[-1].slots
+    assert slots.shape == delaying.opened[-1].clip_shape(6)

@@ -42,6 +42,7 @@ def tight(tight_server):
         ("rate=16000&format=mp3", "s16le, f32le, mulaw"),
         ("rate=16000&block_size=1121", "block_size must be"),
         ("rate=16000&atten_limit_db=-1", "atten_limit_db must be"),
+        ("rate=16000&keep_quiet_speech=loud", "keep_quiet_speech must be"),
         ("rate=16000&atten_limit=3", "unknown parameter"),
         ("rate=16000", "needs a WebSocket"),
     ],
@@ -65,8 +66,9 @@ def test_a_bad_request_is_told_why(tight, query, reason):
         ('{"type": "flush", "é%s": 1}' % ("é" * 200), "no field"),
         ('{"type": "set", "atten_limit_db": "loud"}', "atten_limit_db must be"),
         ('{"type": "set", "atten_limit_db": NaN}', "atten_limit_db must be"),
+        ('{"type": "set", "safeguards": false}', "safeguards cannot change"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_message_ends_the_call_with_a_reason(tight, message, reason):
     with tight.socket(format="f32le") as socket:
