@@ -44,7 +44,7 @@ def place(files: Mapping[Path, bytes]) -> list[Path]:
 
 
 def remove(paths: Iterable[Path]) -> list[Path]:
-    """Those of the files that were there."""
+    """Returns the files that were there to remove."""
     removed = []
     for path in paths:
         try:

@@ -53,7 +53,7 @@ class ChainProcessor(Processor):
 
     @property
     def options(self) -> StreamOptions:
-        """Those of the first `denoise` stage."""
+        """The options of the first `denoise` stage."""
         found = (DENOISE.options(r.values) for r in self._running if r.stage.kind is DENOISE)
         return next(found, StreamOptions())
 

@@ -269,7 +269,7 @@ class Denoiser(Parent):
         return processor
 
     def _latency(self, sample_rate: int, channels: int, options: StreamOptions) -> int:
-        """That of a stream with no block size."""
+        """The latency of a stream that has no block size."""
         backend = self._backend
         latency: int = lib.shim_path_latency(
             ffi.new("shim_framing *", (backend.sample_rate, backend.hop, backend.delay)),
@@ -281,6 +281,7 @@ class Denoiser(Parent):
         return latency
 
     def _borrow(self, totals: Totals, options: StreamOptions) -> native.Pointer:
+        """The native sums of `totals`, which is told how to read them."""
         erases = self._model is not None and not options.keep_quiet_speech and options.dry < 1
         return totals.lend(self._backend.hop / self._backend.sample_rate, erases)
 
@@ -311,7 +312,7 @@ class Denoiser(Parent):
         return cleaned
 
     def _take_batcher(self, lanes: int) -> batch.Batcher:
-        """That of the last call if it fits, since opening slots can take longer than a clip."""
+        """Reuses the last call's batcher if it fits: opening slots can take longer than a clip."""
         with self._in_use():
             shape = self._backend.clip_shape(lanes)
             spare, self._spare_batcher = self._spare_batcher, None

@@ -63,7 +63,7 @@ class DenoiseFiles:
         self._corpus = Corpus(Cleaner(settings), files, folder)
 
     def _run(self, jobs: list[Job]) -> list[Outcome]:
-        """In the order of the jobs."""
+        """The outcomes are in the order of the jobs."""
         outcomes = {
             (each.input, each.output): each for each in self._corpus.run(dict.fromkeys(jobs))
         }

@@ -24,10 +24,10 @@ from anr.model import load
 LOCAL = "local"
 
 _TASKS_AN_ACTOR = 4
-"""At least, so that the actors end together."""
+"""Each actor gets at least this many batches, so that the actors end together."""
 _MOST_FILES_A_CPU_TASK, _MOST_FILES_A_GPU_TASK = 64, 2048
 _RETRIES = 3
-"""Of a batch whose worker dies. Ray Data would go on for ever with one that crashes each time."""
+"""Retries of a batch whose worker dies. Ray Data would retry a crashing one for ever."""
 _CONNECT_SECONDS = 10
 _OBJECT_STORE_BYTES = 256 << 20
 """Only names pass through it."""

@@ -36,17 +36,17 @@ class Totals:
         self._erases_quiet_speech = False
 
     def lend(self, hop_seconds: float, erases_quiet_speech: bool) -> native.Pointer:
-        """The sums of each channel, for a denoiser with those traits to add to."""
+        """Give a denoiser the native sums of each channel, and note what kind of model it has."""
         self._hop_seconds, self._erases_quiet_speech = hop_seconds, erases_quiet_speech
         return self._channels
 
     def estimate(self, frames: int, sample_rate: int) -> Estimate:
-        """For a recording of that length. The SNR is what was kept over what was removed."""
+        """`frames` is the recording's length. The SNR is the kept energy over the removed."""
         if not (frames and self._hop_seconds):
             return Estimate()
 
         def energy(sums: native.Pointer) -> float:
-            """Without any DC offset."""
+            """The energy of those samples, without any DC offset."""
             return float(sums.energy - sums.sum**2 / frames)
 
         kept = sum(energy(channel.kept) for channel in self._channels)

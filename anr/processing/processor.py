@@ -50,7 +50,7 @@ class Processor(Resource):
     realtime_safe = True
     """False if it may allocate or block, as Python does, which keeps it off the audio thread."""
     hearing: Hearing | None = None
-    """That of the denoiser, if this processor is or holds one."""
+    """What the denoiser hears, if this processor is or holds one."""
 
     def __init__(self, audio_format: Format) -> None:
         super().__init__()

@@ -251,7 +251,7 @@ class AsyncRemoteStream(_Client):
         await self.close()
 
     async def _take(self, turn: Turn) -> Samples:
-        assert self._socket is not None  # Or there would be no turn.
+        assert self._socket is not None  # Taking a turn fails while there is no socket.
         answers = []
         with self._on_the_wire():
             for message, size in turn.messages:

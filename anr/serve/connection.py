@@ -235,7 +235,7 @@ class Connection:
                 self._start()
 
     def _has_room(self) -> bool:
-        """Ends the call if not."""
+        """Ends the call if the answer is no."""
         if self._queued_bytes + self._transport.get_write_buffer_size() <= self._max_queued_bytes:
             return True
         self.refuse(

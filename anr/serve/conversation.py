@@ -16,14 +16,14 @@ from anr.processing.samples import Samples
 from anr.serve import protocol
 
 _Message = tuple[str | bytes, int | None]
-"""With the size of its answer, if it has one."""
+"""Each message comes with the size of its answer, if it has one."""
 
 
 @dataclass(frozen=True)
 class Turn:
     messages: list[_Message]
     result: Callable[[bytes], Samples]
-    """From the answers, joined."""
+    """Makes the call's result from the answers, joined."""
 
 
 class Conversation:
@@ -89,7 +89,7 @@ class Conversation:
         return [(protocol.command("set", **settings), None)]
 
     def _encoded(self, block: Samples) -> bytes:
-        """Filled up to whole blocks with silence."""
+        """The audio is filled up to whole blocks with silence."""
         audio = samples.to_float(block)
         samples.refuse_bad_samples(audio, " of the block")
         wire = bytearray(self.wire.silence(len(block)))

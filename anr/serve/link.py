@@ -50,7 +50,7 @@ class Link:
         return await answer
 
     async def serve(self, handlers: Mapping[str, Callable[..., Any]]) -> None:
-        """Until either end closes."""
+        """Answer calls until either end closes."""
         try:
             with suppress(ConnectionError, asyncio.IncompleteReadError):
                 while True:

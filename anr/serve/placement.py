@@ -66,7 +66,7 @@ class PoolRunner:
         finally:
             self._stopped.set()
         if failure:
-            self.pool.close()  # On a GPU that hangs, so may this.
+            self.pool.close()  # This may hang if the GPU does, so it runs on this thread.
 
 
 class Placement:

@@ -24,7 +24,7 @@ OPTIONS = (*SETTINGS, *SWITCHES)
 class Encoding:
     code: int
     silence: bytes
-    """One sample of it."""
+    """The bytes of one silent sample."""
 
 
 ENCODINGS = {

@@ -24,7 +24,7 @@ from anr.serve.worker_process import WorkerProcess
 log = logging.getLogger(__name__)
 
 _GOODBYE_SECONDS = 2.0
-"""For the last answers and the closing handshakes."""
+"""The time that workers get for their last answers and the closing handshakes."""
 _POLL_SECONDS = 0.02
 
 
@@ -79,7 +79,7 @@ class Server:
         self.raise_failure()
 
     async def run(self, on_ready: Callable[[], None]) -> None:
-        """Until drained."""
+        """Serve until the server has drained."""
         allow_many_sockets()
         self._on_ready = on_ready
         loop = asyncio.get_running_loop()
@@ -141,7 +141,7 @@ class Server:
             await asyncio.sleep(0)
 
     def _hand_over(self, connection: socket.socket) -> bool:
-        """To the worker with the fewest streams. Equals take turns."""
+        """Give a connection to the worker with the fewest streams. Equals take turns."""
         self._workers.rotate()
         by_load = sorted(self._workers, key=lambda worker: len(worker.lanes))
         return any(worker.hand_over(connection) for worker in by_load)
@@ -219,7 +219,7 @@ class Server:
 
 
 async def _ask(worker: WorkerProcess, name: str) -> object:
-    """None from a worker that is not there."""
+    """Gives None if the worker does not answer."""
     with suppress(ConnectionError):
         return await worker.link.ask(name) if worker.ready else None
     return None

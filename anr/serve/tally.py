@@ -11,7 +11,7 @@ class Tally:
     audio_seconds: float = 0.0
     turnaround_seconds: float = 0.0
     turnarounds: list[int] = field(default_factory=lambda: [0] * (len(TURNAROUND_BOUNDS) + 1))
-    """Messages up to each bound, and beyond the last."""
+    """A histogram: the number of messages up to each bound, and beyond the last."""
     refusals: dict[str, int] = field(default_factory=dict)
 
     def refuse(self, reason: str) -> None:

@@ -26,9 +26,9 @@ from anr.serve.settings import Access, Limits
 from anr.serve.tally import Tally
 
 REQUEST_SECONDS = 10.0
-"""A connection that is no stream by then is dropped."""
+"""A connection that has not asked for a stream within this time is dropped."""
 MAX_PENDING = 1024
-"""Beyond this many such connections, the oldest is."""
+"""With more than this many such connections, the oldest is dropped."""
 _SEND_BUFFER_BYTES = 1 << 16
 """Left to itself, the kernel would hide minutes of unread answers from the limit on the queue."""
 _METRICS_TYPE = "text/plain; version=0.0.4"
@@ -51,7 +51,7 @@ class Worker:
         self._http = web.Server(self._respond, access_log=None)
 
     async def run(self) -> None:
-        """Until the link closes. If a vital task fails, so does the process, and it is replaced."""
+        """Run until the link closes. If a vital task fails, the process ends and is replaced."""
         async with asyncio.TaskGroup() as group:
             vital = [
                 group.create_task(self._scheduler.run()),

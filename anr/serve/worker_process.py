@@ -45,7 +45,7 @@ class WorkerProcess:
             )
 
     async def serve(self, handlers: Mapping[str, Callable[..., Any]]) -> None:
-        """Until the link closes. By then the process is gone."""
+        """Answer the worker until the link closes, and then wait for its process to end."""
         try:
             self.link = await Link.over(self._link_socket)
             await self.link.serve(handlers)

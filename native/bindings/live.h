@@ -21,7 +21,7 @@ typedef struct {
   int32_t processor_failed;
   double dropped_seconds, device_delay_seconds, drift;
   double load;             // The time that processing takes, over the duration of the audio.
-  double longest_seconds;  // That it has held up one callback.
+  double longest_seconds;  // The longest time for which processing has held up a callback.
   double input_power, aligned_input_power, output_power;
 } shim_monitor_state;
 

@@ -5,8 +5,7 @@
 // which its worker leaves hops and a runner overwrites them with the model's output.
 //
 // Each worker and each runner has a wakeup: an event that the others signal when they have left
-// work for it. Signalling costs a system call only if the owner has armed its wakeup to sleep on
-// it.
+// work for it. A signal costs a system call only if the owner has armed its wakeup before sleeping.
 #pragma once
 #include <atomic>
 #include <cstddef>
@@ -24,8 +23,8 @@ constexpr size_t kCacheLine = 64;
 struct alignas(kCacheLine) Lane {
   // While this is not 0, the runner owns all that follows. While it is 0, the worker does.
   std::atomic<int32_t> hops;
-  std::atomic<int32_t> runner;  // Its wakeup. It changes when a pool fails.
-  int32_t worker;               // Its wakeup.
+  std::atomic<int32_t> runner;  // The wakeup of the lane's runner. It changes when a pool fails.
+  int32_t worker;               // The wakeup of the lane's worker.
   int32_t next_hop;
   shim_job job;  // For the next hop.
   // The first and the last of these hops at which a new runner had to start the model afresh,
@@ -58,7 +57,7 @@ struct shim_exchange {
   void arm(int wakeup) noexcept;
   void wait(int wakeup) noexcept;
 
-  const shim_framing model;  // That of every pool.
+  const shim_framing model;  // Every pool has this rate, hop and delay.
 
  private:
   struct alignas(anr::kCacheLine) Wakeup {

@@ -37,7 +37,7 @@ struct shim_pool_runner {
   const int64_t patience_ns_;
   std::atomic<bool> stopping_{false};
   std::vector<int> stepping_;   // The slots that have a hop in this step.
-  std::vector<bool> answered_;  // For each worker's wakeup.
+  std::vector<bool> answered_;  // Whether each worker must be woken after this step.
 
   std::mutex mutex_;  // Guards what follows.
   std::vector<Assignment> assignments_;

@@ -28,7 +28,7 @@ class BandFill {
   };
 
   int hop_;
-  float decay_;                                      // Of the recent power, in one hop.
+  float decay_;                                      // What a hop keeps of the recent power.
   std::shared_ptr<const std::vector<float>> noise_;  // A loop, or null if no band is empty.
   State state_;
 };
