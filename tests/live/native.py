@@ -12,6 +12,7 @@ _NEEDED = (
     "signal/dry_mix.cpp",
     "signal/gap_filler.cpp",
     "signal/sinc*.cpp",
+    "signal/totals.cpp",
 )
 
 
