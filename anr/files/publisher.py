@@ -52,6 +52,7 @@ class Publisher:
         self._quiet_seconds = quiet_seconds
         self._ledger = None if folder is None else Ledger(folder)
         self._ledgers = Ledgers()
+        self._started = time.time()
 
     def claim(self, job: Job) -> Claim | Outcome:
         """An outcome stands for a job that is skipped."""
@@ -83,6 +84,8 @@ class Publisher:
         def refuse_if_changed() -> None:
             if original:
                 _refuse_unless_idle(output.target, job, original, input)
+            elif self._lies_beside_input(job):
+                self._refuse_new_take(job)
 
         if original:
             self._wait_for_quiet(output.target, original)
@@ -154,7 +157,7 @@ class Publisher:
     def _record(self, claim: Claim, input: os.stat_result, output: Output) -> None:
         job, descriptor = claim.job, output.file.fileno()
         # The a.wav made from a.mp4 lies among the inputs, so it too must be known in any copy.
-        among_inputs = claim.original or (self._ledger and job.output.parent == job.input.parent)
+        among_inputs = claim.original or self._lies_beside_input(job)
         with output.explained():
             file = os.fstat(descriptor)
             content = _content(descriptor) if among_inputs else _UNREAD
@@ -171,6 +174,16 @@ class Publisher:
             roots.add(output.target.parent)
         for root in set(map(os.path.realpath, roots)):
             self._ledgers.of(Path(root)).add_mark(mark, sync=not attached)
+
+    def _lies_beside_input(self, job: Job) -> bool:
+        return self._ledger is not None and job.output.parent == job.input.parent
+
+    def _refuse_new_take(self, job: Job) -> None:
+        """An a.wav that is recorded during the run must not give way to the sound of a.mp4."""
+        with suppress(FileNotFoundError):
+            is_new = job.output.stat().st_ctime >= self._started
+            if is_new and not self._ledgers.is_converted(job.output):
+                raise InUse(f"{job.output} is left as it is, because it appeared during the run")
 
     def _wait_for_quiet(self, path: Path, original: os.stat_result) -> None:
         """Give a recorder that is between two writes the time to show itself."""

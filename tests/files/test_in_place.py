@@ -11,10 +11,12 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import anr
@@ -23,7 +25,7 @@ from anr.files.cleaner import Cleaner, Settings
 from anr.files.job import FileOptions
 from anr.processing.options import StreamOptions
 from anr.system import writers
-from tests.files.helpers import QUICK, json_lines, names, noise, start, write
+from tests.files.helpers import QUICK, json_lines, names, noise, read, start, write
 from tests.support.command import run_anr
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -126,6 +128,13 @@ def test_an_input_that_changes_is_not_replaced(denoise, change, monkeypatch):
     meanwhile(monkeypatch, lambda: (CHANGES[change](path), left.update(contents())))
     assert "changed or moved" in denoise()
     assert contents() == left
+
+
+def test_a_take_that_appears_under_a_results_name_is_not_replaced(monkeypatch):
+    take("top/a.wav")
+    meanwhile(monkeypatch, lambda: (time.sleep(0.05), take("top/a.flac", 1)))
+    assert "appeared during the run" in run("top", kind="flac")[0].error
+    np.testing.assert_array_equal(read("top/a.flac"), noise(2000, seed=1))
 
 
 @contextmanager
