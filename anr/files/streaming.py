@@ -11,6 +11,7 @@ from anr.files.job import Outcome, Reader, Writer
 from anr.host.stream import Stream
 from anr.native import Floats
 from anr.processing.hearing import Totals
+from anr.processing.processor import Format
 
 Progress = Callable[[int], None]
 """Is told after each block how many frames are done. It may raise to end the work."""
@@ -22,7 +23,8 @@ _LEAST_BLOCK_SAMPLES = 1 << 18
 def stream_file(cleaner: Cleaner, reader: Reader, writer: Writer, progress: Progress) -> Outcome:
     """Leaves the outputs finished, for the caller to publish."""
     audio = reader.description
-    frames = round(cleaner.block_seconds(audio.channels) * audio.sample_rate)
+    seconds = cleaner.block_seconds(audio.channels)
+    frames = Format.checked(audio.sample_rate, audio.channels, None, seconds).max_frames
     frames *= -(-_LEAST_BLOCK_SAMPLES // (frames * audio.channels))
     totals = Totals(audio.channels)
     with (

@@ -16,6 +16,10 @@ from anr.processing.options import (
 )
 from anr.resource import Resource
 
+_AFFORDABLE_SAMPLES = 1 << 22
+_USUAL_RATE = 48_000
+"""A call with more samples than are affordable gets no more frames than it would at this rate."""
+
 
 @dataclass(frozen=True)
 class Format:
@@ -35,8 +39,11 @@ class Format:
         block = whole_number(
             "block_size", 1 if block_size is None else block_size, 1, MAX_BLOCK_SIZE
         )
-        blocks = max(1, round(seconds * rate / block))
-        return cls(rate, whole_number("channels", channels, 1, MAX_CHANNELS), block, blocks * block)
+        channels = whole_number("channels", channels, 1, MAX_CHANNELS)
+        # Every buffer on the way is as long as a call, and is made before any audio is seen.
+        most = max(_AFFORDABLE_SAMPLES // channels, seconds * _USUAL_RATE)
+        blocks = max(1, round(min(seconds * rate, most) / block))
+        return cls(rate, channels, block, blocks * block)
 
     def to_native(self) -> native.Pointer:
         return ffi.new("shim_format *", astuple(self))
