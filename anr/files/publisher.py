@@ -9,10 +9,11 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from anr.errors import AudioError
-from anr.files import first_release, ledger
+from anr.files import ledger
 from anr.files.cleaner import Cleaner
 from anr.files.job import FileOptions, Job, Outcome, Writer
 from anr.files.ledger import Ledger, Ledgers, Mark
@@ -45,14 +46,20 @@ class Publisher:
     def __init__(
         self, cleaner: Cleaner, options: FileOptions, folder: Path | None, quiet_seconds: float
     ) -> None:
-        identity = cleaner.identity()
-        self._model, self._denoises = identity[0], cleaner.denoises
-        self._settings = repr((identity, options.kind, options.subtype, options.raw))
-        self._digest = ledger.digest(self._settings)
+        self._cleaner, self._options, self._denoises = cleaner, options, cleaner.denoises
         self._quiet_seconds = quiet_seconds
         self._ledger = None if folder is None else Ledger(folder)
         self._ledgers = Ledgers()
         self._started = time.time()
+
+    @cached_property
+    def _identity(self) -> tuple[object, ...]:
+        """Hashing the weights would add much to a short job, so it is put off until it counts."""
+        return self._cleaner.identity()
+
+    @cached_property
+    def _settings(self) -> str:
+        return repr((self._identity, self._options.kind, self._options.subtype, self._options.raw))
 
     def claim(self, job: Job) -> Claim | Outcome:
         """An outcome stands for a job that is skipped."""
@@ -106,11 +113,12 @@ class Publisher:
         except OSError as error:
             raise AudioError(f"cannot read {job.output}: {error.strerror}") from None
         was_denoised = any(mark.denoised for mark in marks)
-        is_finished = any(mark.settings == self._digest for mark in marks)
+        is_finished = any(mark.settings == ledger.digest(self._settings) for mark in marks)
         if is_finished and self._ledger:
             return _skipped(job)
         if was_denoised and self._denoises:
-            how = "" if is_finished else ", with other settings"
+            are_known = any(mark.settings != _UNREAD for mark in marks)
+            how = ", with other settings" if are_known and not is_finished else ""
             return _skipped(
                 job,
                 f"it is left as it is, because anr has denoised it before{how}; "
@@ -139,8 +147,11 @@ class Publisher:
         content = _content(descriptor) if tables else _UNREAD
         if marks := [mark for table in tables for mark in table.get(content, ())]:
             return marks
+        from anr.files import first_release  # Only a run in place needs it.
+
+        model = self._identity[0]
         for book in books:
-            if used := first_release.settings_of(names, file, book, self._settings, self._model):
+            if used := first_release.settings_of(names, file, book, self._settings, model):
                 denoised = self._denoises or used != self._settings
             elif not own and ledger.conversion_record(job.output, file) in book.records:
                 used, denoised = "", True
@@ -162,7 +173,10 @@ class Publisher:
             file = os.fstat(descriptor)
             content = _content(descriptor) if among_inputs else _UNREAD
         name, denoised = ledger.digest(output.target.name), self._denoises or claim.was_denoised
-        mark = Mark(file.st_size, file.st_mtime_ns, name, content, self._digest, denoised)
+        # Of a single new file that is denoised, no later run needs to know more than that.
+        is_plain = self._denoises and not self._ledger and not claim.original
+        settings = _UNREAD if is_plain else ledger.digest(self._settings)
+        mark = Mark(file.st_size, file.st_mtime_ns, name, content, settings, denoised)
         attached = set_attribute(descriptor, MARK_ATTRIBUTE, mark.pack())
         replaces_input = claim.original and os.path.realpath(job.input) == str(output.target)
         if self._ledger and not replaces_input:

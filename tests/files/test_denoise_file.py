@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import soundfile
 
 import anr
 from anr.files import streaming
+from anr.files.cleaner import Cleaner
 from tests.files.helpers import (
     QUICK,
     copy,
@@ -23,7 +25,7 @@ from tests.files.helpers import (
     write,
 )
 from tests.support import backends, data
-from tests.support.command import run_anr
+from tests.support.command import ANR, run_anr
 from tests.support.signals import EQUAL_DB, snr, speech_like
 
 
@@ -108,6 +110,29 @@ def test_the_command_names_its_output_and_imports_little(noisy):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"av", "cuda", "ray", "soundfile", "tensorrt", "anr.files.corpus"}
+    assert not imported & {"anr.files.formats.views", "anr.files.first_release", "fractions"}
+
+
+def test_a_single_new_file_does_not_wait_for_the_weights_to_be_hashed(noisy, monkeypatch):
+    monkeypatch.setattr(Cleaner, "identity", lambda self: pytest.fail("they were hashed"))
+    anr.denoise_file(noisy, noisy.with_name("out.wav"), "spectral")
+
+
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--chain", "podcast"]])
+def test_a_high_rate_in_the_header_of_a_short_file_costs_little_memory(options, tmp_path):
+    def peak(rate):
+        source = write(tmp_path / f"{rate}.wav", noise(100, 256), rate)
+        command = [sys.executable, "-c", PEAK_MEMORY, *ANR, "denoise", source, "--backend", "cpu"]
+        return int(subprocess.run(command + options, capture_output=True, check=True).stdout)
+
+    assert peak(768_000) < 2 * peak(48_000)
 
 
 def test_the_noise_and_the_output_add_up_to_the_input(tmp_path):

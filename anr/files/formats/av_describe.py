@@ -1,7 +1,6 @@
 """Describes what FFmpeg found in a recording: its codec, depth, bit rate, tags and other tracks."""
 
 import re
-from fractions import Fraction
 from itertools import islice
 
 from av.stream import Disposition
@@ -153,6 +152,6 @@ def _sort_streams(track: Track, container: str, metadata: Metadata) -> bool:
         else:
             metadata.lost.append(name)
     if copied:
-        start = Fraction((track.first.time or 0) - track.late_start)
+        start = (track.first.time or 0) - track.late_start
         metadata.tracks = OtherTracks(track.file, copied, start)
     return video

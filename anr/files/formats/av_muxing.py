@@ -94,7 +94,7 @@ def _add_streams(
 
 
 def _packets(
-    container: InputContainer, streams: dict[int, Any], shift: Fraction | int
+    container: InputContainer, streams: dict[int, Any], shift: float
 ) -> Iterator[tuple[Fraction, Any]]:
     """The packets of some streams, moved to their new ones, each with its time."""
     time = Fraction(0)

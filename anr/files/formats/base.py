@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anr.errors import AudioError
-from anr.files.formats.views import Window
 from anr.native import Floats
 from anr.processing.options import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+
+if TYPE_CHECKING:
+    from anr.files.formats.views import Window
 
 MAX_METADATA_BYTES = 64 << 20
 MAX_CHUNKS = 1_000
@@ -38,10 +39,10 @@ class Chunk(NamedTuple):
 class OtherTracks(NamedTuple):
     """Streams that an output in the same container takes over packet for packet."""
 
-    file: Window
+    file: "Window"
     """Can be read only while the source is open."""
     indices: list[int]
-    start: Fraction
+    start: float
     """The time, on their clock, of the first frame that the source gives."""
 
 

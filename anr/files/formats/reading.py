@@ -12,7 +12,6 @@ from anr.errors import AudioError, UsageError
 from anr.files.formats import pcm, wav_header
 from anr.files.formats.base import Description, Metadata, Source
 from anr.files.formats.byte_io import Input
-from anr.files.formats.views import Window
 from anr.files.formats.wav_source import WavFormat, WavSource
 from anr.processing.options import MAX_CHANNELS, check_sample_rate, whole_number
 
@@ -80,6 +79,7 @@ def _open(file: Input, stack: ExitStack) -> Source:
 
     # Imported here because plain WAV, the usual case, does without their start-up time.
     from anr.files.formats import outer_tags, w64
+    from anr.files.formats.views import Window
 
     whole, outer = Window.of(file).cut(file.position), Metadata()
     if start == w64.MAGIC and (source := w64.open_uncompressed(file)):

@@ -7,7 +7,6 @@ from anr.errors import AudioError
 from anr.files.formats import riff
 from anr.files.formats.base import MAX_CHUNKS, Chunk, Metadata
 from anr.files.formats.byte_io import Input
-from anr.files.formats.views import Window
 
 MAGICS = (b"RIFF", b"RIFX", b"RF64", b"BW64")
 
@@ -94,11 +93,11 @@ def _check_against_file(file: Input, header: WavHeader, claimed: int, file_size:
     if _chunk_follows(unpadded, header.order, rest + _MOST_STRAY_BYTES):
         file.seek(start + claimed)
         if read_trailing_chunks(file, header) and file.position < file_size:
-            _read_rest(Window.of(file).cut(file.position), header.metadata)
+            _read_rest(file, file.position, header.metadata)
         file.seek(start)
     elif unpadded.startswith(_APPENDED_TAGS) or after.startswith(_APPENDED_TAGS):
         padding = 0 if after.startswith(_APPENDED_TAGS) else 1
-        _read_rest(Window.of(file).cut(start + claimed + padding), header.metadata)
+        _read_rest(file, start + claimed + padding, header.metadata)
     elif not claimed or rest > _MOST_STRAY_BYTES:
         header.size = None
         header.warnings.append(
@@ -109,11 +108,13 @@ def _check_against_file(file: Input, header: WavHeader, claimed: int, file_size:
         header.warnings.append(f"{rest} stray bytes after its audio are left out")
 
 
-def _read_rest(rest: Window, metadata: Metadata) -> None:
+def _read_rest(file: Input, start: int, metadata: Metadata) -> None:
     """What follows the last chunk."""
     # Imported here because few WAV files have such a tail, and all would start later.
     from anr.files.formats import outer_tags
+    from anr.files.formats.views import Window
 
+    rest = Window.of(file).cut(start)
     rest = rest.cut(0, outer_tags.read_after(rest, metadata))
     rest = rest.cut(outer_tags.read_before(rest, metadata))
     if rest.size_without_padding() > _MOST_STRAY_BYTES:
