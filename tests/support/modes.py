@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 
 import anr
@@ -117,6 +118,7 @@ def server(denoiser, audio, rate, options):
 
 def pipecat(audio, rate, options):
     """It takes and gives 16 bits."""
+    pytest.importorskip("pipecat", reason="needs the test extra")
     from anr.integrations.pipecat import AnrFilter
 
     async def drive(noise_filter):
