@@ -75,6 +75,8 @@ def bit_rate(path):
         "a.aac",
         "a.mp2",
         "a.au",
+        "-c:a pcm_alaw a.aiff",
+        "-ac 6 -c:a pcm_mulaw a.caf",
         "-ac 6 a.caf",
         "-ac 6 a.aiff",
         "-ac 6 a.w64",
@@ -250,6 +252,7 @@ def test_thousands_of_tags_leave_a_wav_readable(text, tmp_path):
         ("-f lavfi -i color=s=16x16:d=1 a.mov", None, "picture"),
         ("a.mp3", "-ac 2 b.mp3", "2 channel"),
         ("a.flac", "-metadata title=Two b.flac", "tags of the later"),
+        ("a.w64", "b.w64", "stray bytes"),
         ("a.ogg", "chapters.txt", "cannot be decoded"),
     ],
 )

@@ -1,9 +1,12 @@
 """Whatever ffmpeg or sox plays to the end, anr reads to the end, and hears what they hear."""
 
+import errno
 import http.server
+import os
 import re
 import struct
 import threading
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -14,6 +17,7 @@ from hypothesis import strategies as st
 
 import anr
 from anr.files.formats import av_files
+from anr.files.formats.views import Window
 from tests.files.helpers import by_ffmpeg, copy, decode, ffmpeg, read, sox, write
 from tests.support.signals import snr, speech_like
 
@@ -124,6 +128,14 @@ def test_it_equals_what_libsndfile_decodes(container, subtype, tmp_path):
     assert snr(expected, audio) > (25 if container in ("AU", "W64") else 40)  # They round apart.
 
 
+@pytest.mark.parametrize("frames", [1, 48, 128, 200, 1000, 12008])
+def test_a_vorbis_clip_of_one_page_keeps_its_length(frames, tmp_path):
+    path = write(tmp_path / "in.ogg", SPEECH[:frames], subtype="VORBIS")
+    audio, warnings = decode(path)
+    assert (len(audio), warnings) == (frames, [])
+    assert snr(read(path), audio) > 60
+
+
 @pytest.mark.parametrize("muxer", ["caf", "aiff", "au", "w64", "flac", "wv", "webm", "opus"])
 def test_a_file_that_was_written_to_a_pipe_is_whole(muxer, speech, tmp_path):
     audio, warnings = decode(saved(tmp_path, ffmpeg("-i", speech, "-f", muxer, "-")))
@@ -230,6 +242,41 @@ def test_cut_joined_and_padded_files_give_all_the_audio_or_a_message(
     if all(share == 1 for _, share, _ in parts):
         assert len(audio) == len(SPEECH) * len(parts)
         assert not complaints
+
+
+@pytest.mark.parametrize("name", ["a.ac3", "a.ts", "a.flv", "a.avi", "a.mka", "a.wma"])
+def test_a_stream_that_was_cut_says_so(name, encoded, tmp_path):
+    content = encoded(f"-ar 44100 {name}")
+    for share in (0.51, 0.53, 0.59):
+        audio, warnings = decode(saved(tmp_path, content[: round(len(content) * share)]))
+        assert len(audio) > len(SPEECH) // 8
+        assert "truncated" in " ".join(warnings)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.aac", "a.webm"])
+def test_a_disk_that_fails_does_not_pass_for_the_end(name, encoded, tmp_path, monkeypatch):
+    def fail(view, count):
+        if view.tell() > view.size // 2:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        return view.read_at(view.tell(), min(count, 1000))
+
+    monkeypatch.setattr(Window, "_read", fail)
+    with pytest.raises(anr.AudioError, match=os.strerror(errno.EIO)):
+        decode(saved(tmp_path, encoded(name)))
+
+
+def test_damage_anywhere_gives_audio_or_a_message_and_loses_nothing_unsaid(encoded, tmp_path):
+    random = np.random.default_rng(0)
+    for words in [*JOINED, "a.aac", "a.wma"]:
+        content = encoded(words)
+        for start in random.integers(400, len(content) - 50, 12):
+            damaged = content[:start] + random.bytes(50) + content[start + 50 :]
+            with suppress(anr.AudioError):
+                audio, warnings = decode(saved(tmp_path, damaged))
+                # An MP3 frame has no checksum, and Matroska's length is not exact.
+                slack = {"a.mp3": 2 * 1152, "a.aac": 1024, "a.wma": 4096}.get(words, 0)
+                slack += 9600 * words.endswith(("webm", "mka"))
+                assert warnings or len(audio) >= len(SPEECH) - slack, (words, start)
 
 
 def with_gap(speech, path, seconds, *options):

@@ -7,7 +7,7 @@ from av.stream import Disposition
 
 from anr.files.formats import av_files, containers
 from anr.files.formats.av_track import Track
-from anr.files.formats.base import Description, Metadata, OtherTracks
+from anr.files.formats.base import DEPTHS, Description, Metadata, OtherTracks
 
 _CONTAINERS = {"mov": "M4A", "matroska": "MKA", "nistsphere": "NIST"}
 _LOSSY_NAMES = {"mp1": "MPEG_LAYER_I", "mp2": "MPEG_LAYER_II", "mp3": "MPEG_LAYER_III"}
@@ -48,7 +48,7 @@ def describe(track: Track, metadata: Metadata) -> Description:
         video=video,
         metadata=metadata,
         packing=packing,
-        bit_rate=None if decoder.codec.lossless else _bit_rate(track),
+        bit_rate=None if subtype in DEPTHS else _bit_rate(track),
         sound_tracks=len(track.container.streams.audio),
     )
 

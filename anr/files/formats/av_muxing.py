@@ -66,7 +66,8 @@ def remux(sound: Window, file: BinaryIO, audio: Description) -> None:
         for _, packet in heapq.merge(*sources, key=lambda timed: timed[0]):
             output.mux(packet)
             view.check()
-    view.check()
+    for each in filter(None, (view, sound, others and others.file)):
+        each.check()
 
 
 def _add_streams(

@@ -41,6 +41,7 @@ class AvSource(Source):
             while frames > 0 and (block := next(self._blocks, None)) is not None:
                 blocks.append(block)
                 frames -= len(block)
+        self._whole.check()  # To FFmpeg, a disk that fails looks like the end of the file.
         return np.concatenate(blocks)
 
     def close(self) -> None:
@@ -131,6 +132,8 @@ class AvSource(Source):
             self._warn_truncated(self._done, self._done + round((promised - track.seconds) * rate))
         elif (track.cut_short and not promised) or (stated and stated > file.size):
             self._warn_truncated(self._done)
+        elif missing := track.missing_seconds:
+            self._warn(Loss(f"it is truncated or damaged: {missing:,.1f} s of it cannot be read"))
         sure = stated is not None or track.demuxer in _BARE_FRAMES
         end = min(max(stated or 0, track.end, 1), file.size)
         following = joins.next_start(file, end, tagged=sure)

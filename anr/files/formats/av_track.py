@@ -11,7 +11,7 @@ from av.codec.context import Flags2
 from av.stream import Discard, Disposition
 
 from anr.errors import AudioError
-from anr.files.formats import av_files, joins
+from anr.files.formats import av_files, joins, ogg
 from anr.files.formats.base import SPEAKERS, check_limits
 from anr.files.formats.timeline import MAX_GAP_SECONDS, Piece, Timeline
 from anr.files.formats.views import Window
@@ -21,6 +21,8 @@ _TIMED = {"asf", "flv", "flac", "matroska", "mov", "mpeg", "mpegts", "nut", "ogg
 """The demuxers that read timestamps. The others make them up, and not always well."""
 _COUNTED = {"ape", "flac", "nistsphere", "tta", "wv"}
 """The demuxers that read an exact length. Most others estimate it."""
+_LENGTH_ERRORS = {"avi": 0.5, "flv": 0.5, "matroska": 0.2, "mov": 0.2, "nut": 0.5}
+"""The demuxers that read a length which is right to within so many seconds."""
 _PADDED = {"au", "mov"}
 """The demuxers that go on a little past the length that they give."""
 _MOST_PADDING = 4096
@@ -79,6 +81,16 @@ class Track:
         return self.stated_seconds if counted or self.demuxer in _COUNTED else None
 
     @property
+    def missing_seconds(self) -> float:
+        """Once all is read, how far that falls short of a length which is stated less exactly."""
+        is_own = self.stream.duration or len(self.container.streams) == 1
+        if self.demuxer not in _LENGTH_ERRORS or not is_own:
+            return 0
+        # Some count the length from the first sound, and some from the time 0.
+        missing = (self.stated_seconds or 0) - max(self.first.time or 0, 0) - self.seconds
+        return missing if missing > _LENGTH_ERRORS[self.demuxer] else 0
+
+    @property
     def stated_seconds(self) -> float | None:
         if self.stream.duration and self.stream.time_base:
             return float(self.stream.duration * self.stream.time_base)
@@ -97,7 +109,12 @@ class Track:
         if (self.demuxer, self.codec) == ("caf", "alac"):
             # The last packet is short already, and FFmpeg would take the padding off it again.
             self.stream.codec_context.flags2 |= Flags2.skip_manual
-        self._decoded = self._decode()
+        packets = _packets(self.container, self.stream.index)
+        if self.codec == "vorbis" and self.demuxer == "ogg" and (count := ogg.only_page(self.file)):
+            # FFmpeg misplaces the end of such a file, so it is kept from trimming any.
+            self._decoded = _first_frames(self._decode(av.Packet(bytes(p)) for p in packets), count)
+        else:
+            self._decoded = self._decode(packets)
         first = next(self._decoded, None)
         if first is None:
             decoder = self.stream.codec_context
@@ -140,13 +157,13 @@ class Track:
                 timeline.add_gap(gap - _LONGEST_PACKET_SECONDS)
             last = [last[1], time]
 
-    def _decode(self) -> Iterator[Piece]:
+    def _decode(self, packets: Iterator[Any]) -> Iterator[Piece]:
         """What cannot be decoded becomes silence, unless no audio follows it."""
         decoder, tick = self.stream.codec_context, float(self.stream.time_base or 0)
         last: Piece | None = None
         last_packet = failed = None
         failures, missing = 0, 0.0
-        for packet in chain(_packets(self.container, self.stream.index), [None]):
+        for packet in chain(packets, [None]):
             try:
                 frames = decoder.decode(self._without_tail(packet, last_packet))
                 pieces = [self._piece(frame, tick) for frame in frames]
@@ -185,6 +202,8 @@ class Track:
             self.damaged |= failed is not None
         if last_packet and last_packet.is_corrupt and self.demuxer in ("avi", "flv"):
             self.cut_short = True
+        if self.demuxer == "mpegts" and _ends_inside_a_packet(self.file):
+            self.cut_short = True
 
     def _without_tail(self, packet: Any, before: Any) -> Any:
         """The last packet of AC-3 has all that follows the audio, and the decoder refuses that."""
@@ -192,6 +211,7 @@ class Track:
             return packet
         if packet.pos + packet.size < self.file.size:
             return packet
+        self.cut_short = packet.size < before.size - 2
         return av.Packet(bytes(packet)[: before.size + 2])  # Frames differ by a word at most.
 
     def _piece(self, frame: av.AudioFrame, tick: float) -> Piece:
@@ -233,6 +253,19 @@ def _packets(container: av.container.InputContainer, index: int) -> Iterator[Any
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise
+
+
+def _first_frames(pieces: Iterator[Piece], count: int) -> Iterator[Piece]:
+    for piece in pieces:
+        if count > 0:
+            yield piece._replace(samples=piece.samples[:count])
+        count -= len(piece.samples)
+
+
+def _ends_inside_a_packet(file: Window) -> bool:
+    """For transport streams, whose packets have a fixed size and begin with a G."""
+    size = next((n for n in (188, 204) if file.read_at(0, 2 * n + 1)[::n] == b"GGG"), None)
+    return size is not None and file.read_at(file.size - file.size % size, 1) == b"G"
 
 
 def _samples(frame: av.AudioFrame, channels: int) -> Floats:

@@ -33,6 +33,7 @@ def open_file(file: Window, extension: str, known: bool) -> Source:
             )
         reason = ""
     except NotAudio as error:
+        file.check()
         reason = str(error)
     if not _ONLY_FFMPEG.match(start):
         with suppress(AudioError):

@@ -24,7 +24,7 @@ WAV_ORDER = {
 
 _HEADER = struct.Struct("<4sBBqIIIB")
 _LARGEST_PAGE = _HEADER.size + 255 + 255 * 255
-_CONTINUED, _FIRST = 1, 2
+_CONTINUED, _FIRST, _LAST = 1, 2, 4
 _FLAC = b"\x7fFLAC"
 _SOUND = (b"\x01vorbis", b"OpusHead", b"Speex   ", _FLAC)
 _COMMENT_MAGICS = {"VORBIS": b"\x03vorbis", "OPUS": b"OpusTags"}
@@ -58,6 +58,14 @@ def end(file: Window) -> int | None:
     page = next(_pages(last), None)
     whole = page and _pack(page, page.number) == last.read_at(0, page.size)
     return start + found + page.size if page and whole else file.size + 1
+
+
+def only_page(file: Window) -> int | None:
+    """The length in frames, if there is one stream and all its audio is on one page."""
+    pages = (page for page in _pages(file) if page.granule > 0)
+    first = next(pages, None)
+    is_only = first and first.flags & _LAST and next(pages, None) is None
+    return first.granule if first and is_only else None
 
 
 def is_damaged(file: Window) -> bool:

@@ -1,6 +1,6 @@
 """Stand-ins for files, which FFmpeg and libsndfile read and write through callbacks.
 
-An exception cannot cross a callback, so each keeps its first error for `check` to raise.
+An exception cannot cross a callback, so each keeps its errors for `check` to raise.
 """
 
 import os
@@ -17,7 +17,7 @@ class View(ABC):
     def __init__(self, length: int) -> None:
         self._length = length
         self._position = 0
-        self._error: OSError | None = None
+        self._errors: list[OSError] = []
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._length)[whence]
@@ -30,13 +30,14 @@ class View(ABC):
         try:
             data = self._read(count)
         except OSError as error:
-            self._error, data = self._error or error, b""
+            self._errors.append(error)
+            data = b""
         self._position += len(data)
         return data
 
     def check(self) -> None:
-        if self._error:
-            raise self._error
+        if self._errors:
+            raise self._errors[0]
 
     @abstractmethod
     def _read(self, count: int) -> bytes: ...
@@ -55,10 +56,12 @@ class Window(View):
         return cls(file, range(file.size or 0))
 
     def cut(self, start: int = 0, stop: int | None = None) -> "Window":
-        """A part of it, with a position of its own."""
+        """A part of it, with a position of its own. `check` on either one covers both."""
         skipped = len(self._beginning)
         part = self._part[: None if stop is None else max(stop - skipped, 0)]
-        return Window(self._file, part[max(start - skipped, 0) :], self._beginning[start:stop])
+        window = Window(self._file, part[max(start - skipped, 0) :], self._beginning[start:stop])
+        window._errors = self._errors
+        return window
 
     def read_at(self, position: int, count: int) -> bytes:
         if position < 0:
@@ -98,7 +101,7 @@ class CheckedFile(View):
             self._file.seek(self._position)
             write_all(self._file, bytes(data))
         except OSError as error:
-            self._error = self._error or error
+            self._errors.append(error)
         self._position += len(data)
         self._length = max(self._length, self._position)
         return len(data)

@@ -6,13 +6,14 @@ FFmpeg cannot read one that it wrote to a pipe, and libsndfile takes extensible 
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import BinaryIO
 
 from anr.files.formats import riff, wav_sink
 from anr.files.formats.base import MAX_CHUNKS, Chunk, Description, Metadata, Source
 from anr.files.formats.byte_io import Input, write_all
 from anr.files.formats.views import Window
-from anr.files.formats.wav_header import WavHeader
+from anr.files.formats.wav_header import WavHeader, read_rest
 from anr.files.formats.wav_source import WavFormat, WavSource
 
 MAGIC = b"riff" + bytes.fromhex("2e91cf11a5d628db04c10000")
@@ -31,6 +32,7 @@ def open_uncompressed(file: Input) -> Source | None:
         return None
     source = WavSource(file, header, fmt)
     read_metadata(Window.of(file), header.metadata)
+    _check_rest(file, header)
     source.description = replace(source.description, container="W64")
     return source
 
@@ -53,6 +55,18 @@ def copy_with_metadata(bare: Window, file: BinaryIO, audio: Description) -> None
     size = struct.pack("<Q", _FIRST_CHUNK + len(header) + data.size)
     write_all(file, MAGIC + size + bare.read_at(24, 16) + header)
     data.copy_to(file)
+
+
+def _check_rest(file: Input, header: WavHeader) -> None:
+    """What follows the last chunk may be another recording, or audio that the header omits."""
+    whole = Window.of(file)
+    ends = [
+        start + _CHUNK.size + size
+        for name, start, size in takewhile(lambda chunk: chunk[0] != MAGIC[:4], _chunks(whole))
+        if name == b"data" or 0 <= size <= whole.size - start - _CHUNK.size
+    ]
+    if header.size is not None:
+        read_rest(file, max(ends), header.metadata)
 
 
 def _read_header(file: Input) -> WavHeader | None:

@@ -93,11 +93,11 @@ def _check_against_file(file: Input, header: WavHeader, claimed: int, file_size:
     if _chunk_follows(unpadded, header.order, rest + _MOST_STRAY_BYTES):
         file.seek(start + claimed)
         if read_trailing_chunks(file, header) and file.position < file_size:
-            _read_rest(file, file.position, header.metadata)
+            read_rest(file, file.position, header.metadata)
         file.seek(start)
     elif unpadded.startswith(_APPENDED_TAGS) or after.startswith(_APPENDED_TAGS):
         padding = 0 if after.startswith(_APPENDED_TAGS) else 1
-        _read_rest(file, start + claimed + padding, header.metadata)
+        read_rest(file, start + claimed + padding, header.metadata)
     elif not claimed or rest > _MOST_STRAY_BYTES:
         header.size = None
         header.warnings.append(
@@ -108,7 +108,7 @@ def _check_against_file(file: Input, header: WavHeader, claimed: int, file_size:
         header.warnings.append(f"{rest} stray bytes after its audio are left out")
 
 
-def _read_rest(file: Input, start: int, metadata: Metadata) -> None:
+def read_rest(file: Input, start: int, metadata: Metadata) -> None:
     """What follows the last chunk."""
     # Imported here because few WAV files have such a tail, and all would start later.
     from anr.files.formats import outer_tags
