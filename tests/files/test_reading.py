@@ -212,6 +212,20 @@ def test_a_tag_in_front_of_any_format_is_ordinary(words, encoded, tmp_path):
     assert not warnings
 
 
+@pytest.mark.parametrize("name", ["a.mp3", "a.flac"])
+def test_an_id3v2_tag_behind_the_audio_is_a_tag_and_stays(name, encoded, tmp_path):
+    path = saved(tmp_path, encoded(name) + ID3V2 + ID3V1, name)
+    assert copy(path, path, overwrite=True).read_bytes().endswith(ID3V2 + ID3V1)
+    assert len(decode(path)[0]) == len(SPEECH)
+
+
+def test_a_short_mp3_whose_data_looks_like_headers_is_read(tmp_path):
+    header = b"\xff\xfb\x90\xc0"
+    frame = (header + bytes(40) + header * 4).ljust(417, b"\0")
+    audio, warnings = decode(saved(tmp_path, frame * 5, "a.mp3"))
+    assert (len(audio), warnings) == (5 * 1152, [])
+
+
 @settings(max_examples=300)
 @given(
     parts=st.lists(

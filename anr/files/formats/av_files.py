@@ -48,8 +48,8 @@ def explained(problem: str) -> Iterator[None]:
 
 
 def open_input(file: Window, extension: str = "") -> InputContainer:
-    """`extension` matters only if it is one of `HEADERLESS`."""
-    demuxer, options = HEADERLESS.get(extension, (None, {}))
+    """`extension` is `mp3` or one of `HEADERLESS`. Without one, FFmpeg goes by the content."""
+    demuxer, options = HEADERLESS.get(extension, (extension or None, {}))
     # With no protocol allowed, even a demuxer that is missing from the list can open nothing.
     guards = {"format_whitelist": _demuxers(), "protocol_whitelist": "none"}
     opener: Any = av.open

@@ -53,6 +53,8 @@ class AvSource(Source):
         self._whole = self._rest.cut(outer_tags.read_before(self._rest, metadata))
         size = joins.first_size(self._whole)
         part, self._rest = self._whole.cut(0, size), self._whole.cut(size)
+        if self._rest.size and outer_tags.read_if_all(self._rest, metadata):
+            self._rest = self._rest.cut(self._rest.size)
         part = part.cut(0, outer_tags.read_after(part, metadata))
         self._track = Track(joins.without_padding(part), self._extension)
         try:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from anr.errors import AudioError
-from anr.files.formats import av_files, caf, riff
+from anr.files.formats import av_files, caf, joins, riff
 from anr.files.formats.av_source import AvSource
 from anr.files.formats.av_track import NotAudio
 from anr.files.formats.base import Chunk, Source
@@ -35,6 +35,9 @@ def open_file(file: Window, extension: str, known: bool) -> Source:
     except NotAudio as error:
         file.check()
         reason = str(error)
+    if extension in ("mp2", "mp3") or joins.mp3_size(file):
+        with suppress(NotAudio):  # FFmpeg may not recognise MPEG audio of only a few frames.
+            return AvSource(file, "mp3")
     if not _ONLY_FFMPEG.match(start):
         with suppress(AudioError):
             return _open_with_libsndfile(file, "" if known else extension)

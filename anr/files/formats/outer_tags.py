@@ -40,6 +40,18 @@ def read_after(file: Window, metadata: Metadata) -> int:
     return end
 
 
+def read_if_all(tail: Window, metadata: Metadata) -> bool:
+    """Add a tail to the metadata if it is nothing but tags, as where ID3v2 was appended."""
+    found = Metadata()
+    rest = tail.cut(read_before(tail, found))
+    if rest.cut(0, read_after(rest, found)).size_without_padding():
+        return False
+    metadata.after += found.before + found.after
+    metadata.tags += found.tags
+    metadata.extras += found.extras
+    return True
+
+
 def _size_of_last(file: Window, end: int) -> int:
     footer = file.read_at(end - _APE.size, _APE.size)
     if footer.startswith(_APE_MAGIC):
