@@ -78,7 +78,8 @@ ChainFile = Annotated[
     Option(
         "--chain",
         metavar="FILE|PRESET",
-        help="A chain file, or the preset call, podcast or speech-recognition.",
+        help="A chain file, or the preset call, episode, podcast or speech-recognition. "
+        "Any --plugin runs after it.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

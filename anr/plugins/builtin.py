@@ -115,4 +115,13 @@ KINDS: tuple[Kind, ...] = (
         Parameter("lookahead_ms", 5, 0, 100, "How early it acts, and so its latency", fixed=True),
         Parameter("release_ms", 60, 0, 10_000, "The time constant of raising the gain again"),
     ),
+    Effect(
+        "leveler",
+        "Brings loud and quiet speakers to one level, and leaves the pauses down",
+        Parameter("target_db", -23, -60, 0, "The RMS level that speech is brought to"),
+        Parameter("max_gain_db", 30, 0, 60, "The most that it raises or lowers"),
+        Parameter("threshold_db", -58, -120, 0, "The RMS level under which nothing is speech"),
+        Parameter("rise_db_per_s", 50, 1, 200, "How fast the gain rises during quiet speech"),
+        Parameter("lookahead_ms", 5, 0, 100, "How early it acts, and so its latency", fixed=True),
+    ),
 )

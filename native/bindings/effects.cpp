@@ -8,6 +8,7 @@
 #include "effects/gain.hpp"
 #include "effects/gate.hpp"
 #include "effects/highpass.hpp"
+#include "effects/leveler.hpp"
 #include "effects/limiter.hpp"
 
 using namespace anr;
@@ -25,6 +26,7 @@ Processor* make(const std::string& name, const Format& format, const Controls& c
   if (name == "highpass") return make<Highpass>(format, controls);
   if (name == "gate") return make<Gate>(format, controls);
   if (name == "compressor") return make<Compressor>(format, controls);
+  if (name == "leveler") return make<Leveler>(format, controls);
   if (name == "limiter") return make<Limiter>(format, controls);
   throw Error("there is no built-in effect " + name);
 }

@@ -43,6 +43,7 @@ bool run_once() {
       made.add("gain", random_format(channels), {{20, 0}}),
       made.add("gate", outer, {{-30, 0}, {9, 0}, {0, 0}, {1, 0}, {0, 0}}),
       made.add("compressor", outer, {{-9, 0}, {2, 0}, {0, 0}, {0, 0}, {5, 0}, {0, 0}}),
+      made.add("leveler", outer, {{-9, 0}, {30, 0}, {-60, 0}, {50, 0}, {float(up_to(3)), 0}}),
       made.add("limiter", outer, {{-6, 0}, {float(up_to(3)), 0}, {9, 0}})};
   Chain chain(outer, stages);
   Planar audio(channels, outer.max_frames);

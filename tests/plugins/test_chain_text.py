@@ -12,6 +12,7 @@ import anr
 from anr.host import chain_file
 from anr.plugins import builtin
 from anr.plugins.stage import split
+from tests.support import talk
 from tests.support.data import ROOT
 from tests.support.signals import speech_like
 
@@ -153,8 +154,18 @@ def test_a_preset_lowers_noise_and_keeps_loud_speech_under_full_scale(name):
     assert chain_file.description(chain_file.presets()[name])
 
 
+def test_the_episode_preset_evens_out_noisy_speakers():
+    audio, speaker = talk.conversation(4, pause=1)
+    audio += talk.hum(len(audio))
+    with anr.Chain.load("episode", backend="cpu") as chain:
+        output = chain.process(audio, 48000)
+    host, guest = (talk.ebur128(output[speaker == n])[0] for n in (1, 2))
+    assert abs(host - guest) < 2
+    assert output[speaker == 0].std() < audio[speaker == 0].std() / 5
+
+
 def test_an_unknown_preset_names_the_presets():
-    with pytest.raises(anr.UsageError, match="call, podcast, speech-recognition"):
+    with pytest.raises(anr.UsageError, match="call, episode, podcast, speech-recognition"):
         anr.Chain.load("podcats")
 
 

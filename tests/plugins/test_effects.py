@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import anr
-from tests.support import programs
+from tests.support import programs, talk
 from tests.support.data import ROOT
 from tests.support.signals import snr, speech_like, through_stream
 
 RATE = 48000
-EFFECTS = ["gain:db=3", "highpass", "gate:threshold_db=-30", "compressor", "limiter:ceiling_db=-20"]
+EFFECTS = ["gain:db=3", "highpass", "gate:threshold_db=-30", "compressor", "leveler:target_db=-40"]
+EFFECTS.append("limiter:ceiling_db=-20")
 
 
 def run(plugin, audio, rate=RATE):
@@ -70,6 +71,35 @@ def test_the_compressor_releases_with_its_time_constant():
     output = run("compressor:threshold_db=-20,ratio=2,attack_ms=0,release_ms=100", audio)
     gain_db = 20 * np.log10(output / audio)
     assert gain_db[RATE + 4800] == pytest.approx(-10 / np.e, abs=0.01)
+
+
+@pytest.mark.parametrize(("host", "guest", "sentences"), [(-20, -40, 1), (-48, -28, 2)])
+def test_the_leveler_brings_speakers_20_db_apart_within_4_lu(host, guest, sentences):
+    audio, speaker = talk.conversation(6, sentences, host, guest)
+    output = run("leveler", audio)
+    (first, peak), (second, other_peak) = (talk.ebur128(output[speaker == n]) for n in (1, 2))
+    assert abs(first - second) < 4
+    assert first == pytest.approx(-23, abs=3)
+    assert max(peak, other_peak) < -3  # The loud voice does not get the quiet one's gain.
+
+
+@pytest.mark.parametrize("noise_db", [-70, -55])
+def test_the_leveler_does_not_raise_a_pause(noise_db):
+    word = talk.sentences("p257", -40)[1]
+    audio = np.concatenate([np.zeros(2 * RATE), word, np.zeros(4 * RATE)]).astype(np.float32)
+    audio += talk.hum(len(audio), noise_db)
+    output, spoken = run("leveler", audio), slice(2 * RATE, -4 * RATE)
+    assert output[spoken].std() > 3 * audio[spoken].std()
+    for pause in (slice(2 * RATE), slice(-7 * RATE // 2, None)):
+        assert (np.abs(output[pause]) <= np.abs(audio[pause])).all()
+
+
+@pytest.mark.parametrize("rate", [1000, 8000, 44100])
+def test_the_leveler_keeps_to_its_most_gain_at_any_rate(rate):
+    time = np.arange(3 * rate) / rate
+    words = (0.01 * np.sin(2 * np.pi * 230 * time) * (time % 0.5 > 0.2)).astype(np.float32)
+    raised = peak_db(run("leveler:max_gain_db=10", words, rate)) - peak_db(words)
+    assert raised == pytest.approx(10, abs=0.01)
 
 
 @given(
