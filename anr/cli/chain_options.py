@@ -4,7 +4,6 @@ import logging
 from typing import Any
 
 import anr
-from anr.errors import UsageError
 from anr.host.runner import Runner
 
 log = logging.getLogger(__name__)
@@ -13,15 +12,16 @@ log = logging.getLogger(__name__)
 def chain_from(
     plugins: list[str] | None, chain_file: str | None, **denoiser_options: Any
 ) -> "anr.Chain | None":
-    """The chain that the options give, or None if they give none."""
-    if plugins and chain_file is not None:
-        raise UsageError("give the chain either with --plugin or with --chain, not with both")
-    if plugins:
-        chain = anr.Chain(plugins, **denoiser_options)
-    elif chain_file is not None:
-        chain = anr.Chain.load(chain_file, **denoiser_options)
-    else:
+    """The chain that the options give, or None if they give none. Plugins follow the file's."""
+    if not plugins and chain_file is None:
         return None
+    if chain_file is None:
+        chain = anr.Chain(plugins or (), **denoiser_options)
+    else:
+        chain = anr.Chain.load(chain_file, **denoiser_options)
+        if plugins:
+            with chain as first:
+                chain = anr.Chain([*first.plugins, *plugins], **denoiser_options)
     if not Runner(chain).denoises:
         log.warning("the chain has no stage named denoise, so the denoiser does not run")
     return chain

@@ -40,6 +40,13 @@ def test_a_chain_runs_the_same_in_the_command_and_in_python(known, noisy, tmp_pa
     assert snr(expected, read(tmp_path / "c.wav")) > 100
 
 
+def test_plugins_run_after_a_chain(noisy, tmp_path):
+    words = ["--chain", "podcast", "--plugin", "gain:db=20", "--model", "spectral"]
+    assert run_anr("denoise", "in/a.wav", "-o", "b.wav", *words, cwd=tmp_path).returncode == 0
+    with anr.Chain.load("podcast", model="spectral") as chain:
+        assert snr(10 * chain.process(noisy, 44100), read(tmp_path / "b.wav")) > 100
+
+
 def test_a_folder_is_done_again_only_when_the_chain_changes(known, noisy, tmp_path):
     def run(gain):
         words = ["denoise", "in", "-o", "out", "--overwrite"][: 4 + (gain != 1)]
@@ -71,7 +78,6 @@ def test_the_settings_that_resume_and_workers_see_hold_the_chain():
     ("words", "status", "message"),
     [
         (["--plugin", "highpass:khz=1"], 2, "the choices: hz, bypass"),
-        (["--plugin", "gain", "--chain", "call"], 2, "not with both"),
         (["--plugin", "gain", "--post-filter"], 2, "no stage named denoise"),
         (["--plugin", "faulty:fault=1"], 1, "on purpose"),
     ],
