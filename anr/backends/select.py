@@ -7,7 +7,8 @@ from anr.backends.base import Backend, BackendOptions
 from anr.backends.spectral import SpectralBackend
 from anr.choices import canonical
 from anr.errors import BackendError, UsageError
-from anr.model.load import SPECTRAL, Model
+from anr.model.load import SPECTRAL, AnyModel
+from anr.model.streaming import StreamingModel
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +18,7 @@ _CLASSES = {
     "cpu": "anr.backends.cpu:CpuBackend",
     "reference": "anr.backends.reference:ReferenceBackend",
 }
+_STREAMING_CLASSES = {"cpu": "anr.backends.onnxruntime.backend:OnnxRuntimeBackend"}
 NAMES = tuple(_CLASSES)
 AUTO = "auto"
 
@@ -33,8 +35,21 @@ def check_name(name: str) -> str:
     return name
 
 
-def open_named(name: str, model: Model, options: BackendOptions) -> Backend:
-    module, _, class_name = _CLASSES[name].partition(":")
+def open_named(name: str, model: AnyModel, options: BackendOptions) -> Backend:
+    classes = _CLASSES
+    if isinstance(model, StreamingModel):
+        classes = _STREAMING_CLASSES
+        if options.precision != "fp32":
+            raise UsageError(
+                f"precision {options.precision} is for DeepFilterNet3; {model.name} runs in the "
+                "types of its file, so leave the precision out"
+            )
+    if name not in classes:
+        raise BackendError(
+            f"the {name} back end runs only DeepFilterNet3; for {model.name} choose "
+            f"{', '.join(classes)} or {AUTO}"
+        )
+    module, _, class_name = classes[name].partition(":")
     backend: Backend = getattr(importlib.import_module(module), class_name)(model, options)
     return backend
 
@@ -49,7 +64,7 @@ def open_spectral(name: str, options: BackendOptions) -> Backend:
 
 
 def open_fastest(
-    model: Model, options: BackendOptions, job_seconds: float | None
+    model: AnyModel, options: BackendOptions, job_seconds: float | None
 ) -> tuple[Backend, dict[str, str]]:
     """The back end for a job of that much audio, and why each faster one was passed over."""
     passed_over = {}

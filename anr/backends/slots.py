@@ -80,6 +80,8 @@ class Slots(Resource):
     handle: native.Pointer
     realtime_safe = True
     """False if they run Python, which keeps them off the audio thread."""
+    has_post_filter = True
+    """False if they ignore a job's `post_filter`."""
 
     def __init__(
         self, shape: SlotShape, delay: int, sample_rate: int = SAMPLE_RATE, hop: int = HOP

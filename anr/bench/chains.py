@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from anr.bench import files, latency
-from anr.bench.check import CHECKED_HOPS, finite_snr
+from anr.bench.check import CHECKED_HOPS, finite_snr, reference_backend
 from anr.bench.results import Files, Result
 from anr.bench.signals import looped_speech
 from anr.bench.suite import Mode, Sizes
@@ -11,14 +11,13 @@ from anr.host.chain import Chain
 from anr.host.denoiser import Denoiser
 from anr.host.runner import Runner
 from anr.model.constants import HOP, SAMPLE_RATE
-from anr.model.load import SPECTRAL
 from anr.native import Floats
 
 
 def run(mode: Mode, stages: Chain, denoiser: Denoiser, sizes: Sizes) -> Iterator[Result]:
     """The SNR is reported but has no bound, as a gate or a plugin may magnify any difference."""
     name = f"{denoiser.backend} + chain"
-    backend = "auto" if denoiser.model == SPECTRAL else "reference"
+    backend = reference_backend(denoiser)
     options = Runner(denoiser).settings.options
     with (
         Chain(stages.plugins, denoiser.model, denoiser.backend, **vars(options)) as chain,
@@ -27,11 +26,11 @@ def run(mode: Mode, stages: Chain, denoiser: Denoiser, sizes: Sizes) -> Iterator
 
         def compare(noisy: Floats, clean: Floats) -> float | None:
             frames = min(CHECKED_HOPS * HOP, len(clean))
-            with reference.stream(SAMPLE_RATE, block_size=block_size) as stream:
+            with reference.stream(rate, block_size=block_size) as stream:
                 expected = stream.flush(noisy[: frames + stream.latency])[stream.latency :]
             return finite_snr(expected[:frames], clean[:frames]) if clean[:frames].any() else None
 
-        block_size = HOP if mode is Mode.LATENCY else None
+        rate, block_size = Runner(chain).framing if mode is Mode.LATENCY else (SAMPLE_RATE, None)
         if mode is Mode.LATENCY:
             yield from latency.measure(name, Runner(chain), sizes.hops, sizes.paced_hops, compare)
         else:

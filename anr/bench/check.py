@@ -4,7 +4,7 @@ from anr.bench.signals import snr
 from anr.errors import BackendError
 from anr.host.denoiser import Denoiser
 from anr.model.constants import HOP, SAMPLE_RATE
-from anr.model.load import SPECTRAL
+from anr.model.load import SPECTRAL, is_streaming
 from anr.native import Floats
 
 CHECKED_HOPS = 60
@@ -20,13 +20,21 @@ def finite_snr(expected: Floats, actual: Floats) -> float:
     return min(snr(expected, actual), _EXACT_DB)
 
 
-def checked_snr(denoiser: Denoiser, noisy: Floats, clean: Floats) -> float | None:
-    """The SNR of `clean` against the reference's result for `noisy`, or None without a model."""
-    if denoiser.model == SPECTRAL:
+def reference_backend(denoiser: Denoiser) -> str:
+    """The back end to compare with. The one called `reference` runs only DeepFilterNet3."""
+    return "cpu" if denoiser.model == SPECTRAL or is_streaming(denoiser.model) else "reference"
+
+
+def checked_snr(
+    denoiser: Denoiser, noisy: Floats, clean: Floats, rate: int = SAMPLE_RATE
+) -> float | None:
+    """The SNR of `clean` against the reference's result for `noisy`, or None if there is none."""
+    backend = reference_backend(denoiser)
+    if backend == denoiser.backend == "cpu":
         return None
     frames = min(CHECKED_HOPS * HOP, len(clean))
-    with Denoiser(denoiser.model, "reference") as reference:
-        expected = reference.denoise(noisy[: frames + 8 * HOP], SAMPLE_RATE)[:frames]
+    with Denoiser(denoiser.model, backend) as reference:
+        expected = reference.denoise(noisy[: frames + 8 * HOP], rate)[:frames]
     result = finite_snr(expected, clean[:frames])
     bound = _REDUCED_PRECISION_DB
     if denoiser.precision == "fp32":

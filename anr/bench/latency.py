@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from anr import native
 from anr.backends.slots import Slots, SlotShape
 from anr.bench.check import checked_snr
-from anr.bench.results import HOP_NS, Latency
+from anr.bench.results import Latency
 from anr.bench.signals import looped_speech
 from anr.host.denoiser import Denoiser
 from anr.host.runner import Runner
@@ -23,7 +23,6 @@ from anr.processing.processor import DenoiserProcessor, Format, Processor
 
 BACK_TO_BACK, PACED, FROM_PYTHON = "back to back", "paced", "from Python"
 
-_FORMAT = Format.checked(SAMPLE_RATE, 1, HOP)
 _WARM_UP_HOPS = 50
 _HOPS_A_CALL = 100
 """The native timing loop returns to Python this often, so that Ctrl-C is handled."""
@@ -33,40 +32,46 @@ Check = Callable[[Floats, Floats], float | None]
 
 
 def measure_denoiser(denoiser: Denoiser, hops: int, paced_hops: int) -> Iterator[Latency]:
-    check = partial(checked_snr, denoiser)
+    check = partial(checked_snr, denoiser, rate=Runner(denoiser).framing[0])
     return measure(denoiser.backend, Runner(denoiser), hops, paced_hops, check)
 
 
 def measure_host(hops: int, paced_hops: int) -> Iterator[Latency]:
     """Measure the same host around a back end that does nothing."""
-    processor = DenoiserProcessor(_EmptySlots(), _FORMAT, StreamOptions())
+    processor = DenoiserProcessor(
+        _EmptySlots(), Format.checked(SAMPLE_RATE, 1, HOP), StreamOptions()
+    )
     return _measure("empty", processor, hops, paced_hops, lambda *_: None)
 
 
 def measure(
     name: str, runner: Runner, hops: int, paced_hops: int, check: Check
 ) -> Iterator[Latency]:
-    """`check` gets each run's input and its aligned output."""
-    return _measure(name, runner.processor(_FORMAT, StreamOptions()), hops, paced_hops, check)
+    """`check` gets each run's input and its aligned output, which are at the model's rate."""
+    rate, hop = runner.framing
+    processor = runner.processor(Format.checked(rate, 1, hop), StreamOptions())
+    return _measure(name, processor, hops, paced_hops, check)
 
 
 def _measure(
     name: str, processor: Processor, hops: int, paced_hops: int, check: Check
 ) -> Iterator[Latency]:
+    rate, hop = processor.format.sample_rate, processor.format.block
+    hop_ns = 10**9 * hop // rate
     with Stream(processor, StreamOptions()) as stream:
         runs: list[tuple[str, int, Callable[[Floats, Floats], Times]]] = [
             (BACK_TO_BACK, hops, partial(_time_natively, processor, 0)),
-            (PACED, paced_hops, partial(_time_natively, processor, HOP_NS)),
+            (PACED, paced_hops, partial(_time_natively, processor, hop_ns)),
             (FROM_PYTHON, hops, partial(_time_from_python, stream)),
         ]
         for run, count, time_hops in runs:
             if count:
-                noisy = looped_speech((_WARM_UP_HOPS + count) * HOP).reshape(-1, HOP)
+                noisy = looped_speech((_WARM_UP_HOPS + count) * hop, rate=rate).reshape(-1, hop)
                 clean = np.full_like(noisy, np.nan)
                 stream.reset()
                 times = time_hops(noisy, clean)[_WARM_UP_HOPS:]
                 snr = check(noisy.ravel(), clean.ravel()[stream.latency :])
-                yield Latency.of(name, run, times, snr)
+                yield Latency.of(name, run, times, snr, hop_ns)
 
 
 def _time_natively(processor: Processor, period_ns: int, noisy: Floats, clean: Floats) -> Times:
@@ -78,7 +83,7 @@ def _time_natively(processor: Processor, period_ns: int, noisy: Floats, clean: F
                 stream,
                 native.floats(noisy[start:]),
                 native.floats(clean[start:]),
-                HOP,
+                noisy.shape[1],
                 min(_HOPS_A_CALL, len(noisy) - start),
                 period_ns,
                 ffi.from_buffer("int64_t[]", times[start:]),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 HOP_NS = 10_000_000
-"""A hop lasts this long, so it must be processed within this time."""
+"""DeepFilterNet3's hop lasts this long. A hop must be processed within the time that it lasts."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,16 @@ class Latency:
     snr_db: float | None
 
     @classmethod
-    def of(cls, backend: str, run: str, nanoseconds: NDArray[Any], snr_db: float | None) -> Self:
+    def of(
+        cls,
+        backend: str,
+        run: str,
+        nanoseconds: NDArray[Any],
+        snr_db: float | None,
+        hop_ns: int = HOP_NS,
+    ) -> Self:
         p50, p99, p999, most = (np.percentile(nanoseconds, [50, 99, 99.9, 100]) / 1e3).tolist()
-        misses = int(np.count_nonzero(nanoseconds > HOP_NS))
+        misses = int(np.count_nonzero(nanoseconds > hop_ns))
         return cls(backend, run, len(nanoseconds), p50, p99, p999, most, misses, snr_db)
 
 
@@ -64,10 +71,11 @@ class Streams:
     p99_ms: float
     hops_per_s: float
     snr_db: float | None
+    hop_ms: float = HOP_NS / 1e6
 
     @property
     def keeps_up(self) -> bool:
-        return self.p99_ms * 1e6 < HOP_NS
+        return self.p99_ms < self.hop_ms
 
 
 Result = Latency | Start | Files | Streams

@@ -28,14 +28,14 @@ def speech_like(
     return noisy
 
 
-def looped_speech(frames: int, start: int = 0) -> Floats:
-    """Any amount of speech-like audio at 48 kHz, made quickly by repeating a few seconds."""
-    return np.resize(np.roll(_loop(), -start), frames)
+def looped_speech(frames: int, start: int = 0, rate: int = SAMPLE_RATE) -> Floats:
+    """Any amount of speech-like audio, made quickly by repeating a few seconds."""
+    return np.resize(np.roll(_loop(rate), -start), frames)
 
 
 @cache
-def _loop() -> Floats:
-    return speech_like(4)
+def _loop(rate: int) -> Floats:
+    return speech_like(4, rate)
 
 
 def snr(reference: NDArray[Any], other: NDArray[Any]) -> float:

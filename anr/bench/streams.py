@@ -6,16 +6,17 @@ import time
 import numpy as np
 
 from anr.bench.check import checked_snr
-from anr.bench.results import HOP_NS, Streams
+from anr.bench.results import Streams
 from anr.bench.signals import looped_speech
 from anr.errors import OutOfMemoryError
 from anr.host.denoiser import MAX_POOL_CAPACITY, Denoiser
-from anr.model.constants import HOP
+from anr.host.runner import Runner
 
 _WARM_UP_STEPS = 10
 _STEPS = 200
 _MAX_TRIALS = 8
-_AIM_MS = 0.97 * HOP_NS / 1e6
+_AIM = 0.97
+"""The share of a hop that the search aims to fill."""
 _DISTINCT_HOPS = 400
 
 
@@ -47,7 +48,7 @@ def _next_count(trials: list[Streams], too_large: int) -> int | None:
     if len(trials) > 1:  # Two trials separate the cost of a stream from a step's fixed cost.
         slope = (last.p50_ms - trials[-2].p50_ms) / (last.streams - trials[-2].streams)
         ms_a_stream = min(max(slope, ms_a_stream / 8), ms_a_stream)
-    count = min(last.streams + (_AIM_MS - last.p99_ms) / ms_a_stream, 8 * last.streams)
+    count = min(last.streams + (_AIM * last.hop_ms - last.p99_ms) / ms_a_stream, 8 * last.streams)
     misled_by_noise = not last.keeps_up and count <= enough
     if misled_by_noise or count >= too_large:
         count = (enough + too_many) / 2
@@ -57,9 +58,10 @@ def _next_count(trials: list[Streams], too_large: int) -> int | None:
 
 def measure_pool(denoiser: Denoiser, streams: int) -> Streams:
     """Times `step` with every slot active. Writing the hops into `pool.input` is not timed."""
-    hops = looped_speech(_DISTINCT_HOPS * HOP).reshape(-1, HOP)
+    rate, hop = Runner(denoiser).framing
+    hops = looped_speech(_DISTINCT_HOPS * hop, rate=rate).reshape(-1, hop)
     next_hop = np.arange(streams) * 7
-    noisy, clean = np.empty((2, _WARM_UP_STEPS + _STEPS, HOP), np.float32)
+    noisy, clean = np.empty((2, _WARM_UP_STEPS + _STEPS, hop), np.float32)
     times = np.empty(len(noisy))
     with denoiser.pool(streams) as pool:
         for _ in range(streams):
@@ -72,8 +74,10 @@ def measure_pool(denoiser: Denoiser, streams: int) -> Streams:
             noisy[step], clean[step] = pool.input[-1], pool.output[-1]
         aligned = clean.ravel()[pool.latency :]
     p50, p99 = np.percentile(times[_WARM_UP_STEPS:], [50, 99]).tolist()
-    snr_db = checked_snr(denoiser, noisy.ravel(), aligned)
-    return Streams(denoiser.backend, streams, 1e3 * p50, 1e3 * p99, streams / p50, snr_db)
+    snr_db = checked_snr(denoiser, noisy.ravel(), aligned, rate)
+    return Streams(
+        denoiser.backend, streams, 1e3 * p50, 1e3 * p99, streams / p50, snr_db, 1e3 * hop / rate
+    )
 
 
 def _two_digits(value: float) -> int:

@@ -19,6 +19,7 @@ _HEADINGS = {
     "times_real_time": "× real time",
     "p50_ms": "p50 ms",
     "p99_ms": "p99 ms",
+    "hop_ms": "hop ms",
     "hops_per_s": "hops a second",
 }
 

@@ -42,7 +42,7 @@ def command(
 
 def _check_model(model: str | None) -> Finding:
     try:
-        load.load(model)
+        load.load_any(model)
     except Error as error:
         return Finding("model", False, str(error))
     return Finding("model", True, load.model_name(model))

@@ -39,7 +39,7 @@ def list_models(context: Context, as_json: options.Json = False) -> None:
         }
     )
     default, folder = load.model_name(None), cache.directory()
-    lines = [f"{row['name']:<10}{row['state']:<16}{row['summary']}" for row in rows]
+    lines = [f"{row['name']:<16}{row['state']:<16}{row['summary']}" for row in rows]
     lines += ["", f"default: {default}", f"cache:   {folder}"]
     result = {"models": rows, "default": default, "cache": str(folder)}
     console.show(result, "\n".join(lines), as_json or context.obj)

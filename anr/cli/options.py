@@ -21,8 +21,8 @@ Model = Annotated[
     str | None,
     Option(
         metavar="NAME|PATH",
-        help="dfn3, dfn3-ll, spectral, or the path of an archive, folder or plan file. "
-        "[default: $ANR_MODEL, or dfn3]",
+        help="A name that `anr models` lists, or the path of an archive, folder, plan file or "
+        "streaming .onnx file. [default: $ANR_MODEL, or dfn3]",
     ),
 ]
 Backend = Annotated[

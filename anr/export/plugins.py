@@ -71,9 +71,10 @@ def uninstall(places: Places) -> list[Path]:
 def _runnable_plan(model: load.ModelName | None) -> bytes:
     if load.model_name(model) == load.SPECTRAL:
         raise ModelError(f"the plugins cannot run {load.SPECTRAL}; choose a model that has weights")
+    packed = load.load(model).packed
     # The native reader has limits that Python's has not. Better to hear of them now than in a host.
     Denoiser(model, "cpu").close()
-    return load.load(model).packed
+    return packed
 
 
 def _microphone_path() -> Path:

@@ -8,6 +8,7 @@ from anr.host.runner import Runner
 from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
 from anr.model.load import SPECTRAL, model_name
+from anr.model.streaming import StreamingModel
 from anr.native import Floats
 from anr.processing.hearing import Totals
 from anr.processing.options import StreamOptions
@@ -57,6 +58,7 @@ class Cleaner:
         )
         self._runner = Runner.for_job(seconds, checked, settings.plugins)
         denoiser = self._runner.denoiser
+        self._options.check_post_filter(not isinstance(self._runner.model, StreamingModel))
         self.on_gpu = denoiser is not None and denoiser.backend in GPU_NAMES
         self.denoises = denoiser is not None and self._options.atten_limit_db != 0
         self.threads = checked.options.threads

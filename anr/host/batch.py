@@ -33,6 +33,7 @@ class Batcher(Resource):
         delayed: bool = False,
     ) -> list[Floats]:
         """The results are aligned with the clips or, if `delayed`, as late as a stream's output."""
+        options.check_post_filter(self.slots.has_post_filter)
         outputs = [np.empty_like(clip) for clip in clips]
         described = [
             (

@@ -69,11 +69,11 @@ class ChainProcessor(Processor):
             if running.stage.parameter(name).fixed and value != running.values[name]:
                 raise UsageError(f"{name} cannot change while a stream runs; open another stream")
         with self._in_use():
+            if running.stage.kind is DENOISE:  # First, as the model may refuse an option.
+                running.processor.apply(DENOISE.options(running.values | changes))
             running.values |= changes
             lib.shim_chain_set_bypass(self.handle, index, bool(running.values[BYPASS.name]))
-            if running.stage.kind is DENOISE:
-                running.processor.apply(DENOISE.options(running.values))
-            else:
+            if running.stage.kind is not DENOISE:
                 for number, found in enumerate(running.stage.kind.parameters):
                     running.processor.set_parameter(number, running.values[found.name])
 

@@ -39,8 +39,8 @@ class Denoiser(Parent):
     """Holds a model's weights on a device. Closing it closes its streams and pools.
 
     Args:
-        model: A registry name, `spectral`, or the path of an archive, folder or plan file.
-            The default is `ANR_MODEL`, or else `dfn3`.
+        model: A registry name, `spectral`, or the path of an archive, folder, plan file or
+            streaming ONNX file. The default is `ANR_MODEL`, or else `dfn3`.
         backend: `auto`, `cuda`, `tensorrt`, `cpu` or `reference`.
         gpu: The index of the GPU, for the back ends that use one.
         precision: `fp32`, or `fp16` for more speed at a small cost in accuracy.
@@ -71,7 +71,7 @@ class Denoiser(Parent):
         backend, self._options = settings.backend, settings.options
         name = load.model_name(settings.model)
         # The model it was opened with, and the one it runs now. The spectral denoiser has none.
-        self._base = self._model = None if name == load.SPECTRAL else load.load(name)
+        self._base = self._model = None if name == load.SPECTRAL else load.load_any(name)
         self._passed_over: dict[str, str] = {}
         self._backend: Backend
         if self._model is None:
@@ -207,6 +207,11 @@ class Denoiser(Parent):
         self._check_open()
         if self._base is None:
             raise ModelError(f"the {load.SPECTRAL} denoiser has no weights to swap")
+        if not isinstance(self._base, load.Model):
+            raise ModelError(
+                f"swap_weights is for DeepFilterNet3, and {self._base.name} is a streaming ONNX "
+                "model; open another Denoiser for other weights"
+            )
         replacement = self._base if model is None else load.load(model)
         if replacement.plan.structure != self._base.plan.structure:
             raise ModelError(
@@ -282,7 +287,11 @@ class Denoiser(Parent):
 
     def _borrow(self, totals: Totals, options: StreamOptions) -> native.Pointer:
         """The native sums of `totals`, which is told how to read them."""
-        erases = self._model is not None and not options.keep_quiet_speech and options.dry < 1
+        erases = (
+            isinstance(self._model, load.Model)
+            and not options.keep_quiet_speech
+            and options.dry < 1
+        )
         return totals.lend(self._backend.hop / self._backend.sample_rate, erases)
 
     def _denoise_clips(

@@ -77,6 +77,7 @@ class Pool(Resource):
     ) -> int:
         """Start a stream and return its slot. The options are those of `Denoiser.stream`."""
         options = StreamOptions(atten_limit_db, post_filter, False, keep_quiet_speech, safeguards)
+        options.check_post_filter(self._slots.has_post_filter)
         with self._in_use():
             if not self._free:
                 raise UsageError(f"the pool is full: all its {self.capacity} slots are open")

@@ -13,7 +13,7 @@ from anr.host.denoiser import Denoiser, OpenDenoiser
 from anr.host.settings import DenoiserSettings
 from anr.host.stream import Stream
 from anr.model.constants import HOP, SAMPLE_RATE
-from anr.model.load import Model
+from anr.model.load import AnyModel
 from anr.processing.hearing import Totals
 from anr.processing.options import StreamOptions
 from anr.processing.processor import Format, Processor
@@ -72,7 +72,7 @@ class Runner:
         return self.source if isinstance(self.source, Denoiser) else self.source.denoiser
 
     @property
-    def model(self) -> Model | None:
+    def model(self) -> AnyModel | None:
         """The weights that run now, if there are any. For a `Denoiser` this takes no lock."""
         return self.denoiser._model if self.denoiser else None
 

@@ -11,7 +11,7 @@ from anr.backends.slots import Slots, SlotShape
 from anr.errors import BackendError
 from anr.host.denoiser import Denoiser
 from anr.host.runner import Runner
-from anr.model.load import Model
+from anr.model.load import AnyModel
 from anr.native import ffi, lib
 
 log = logging.getLogger(__name__)
@@ -27,9 +27,10 @@ class GuardedSlots(Slots):
         self.denoiser = denoiser
         self.backend = denoiser.backend
         self.realtime_safe = self._inner.realtime_safe
+        self.has_post_filter = inner.has_post_filter
         self._cleanup.enter_context(self._inner)
         self._cpu_backend = self._cleanup.enter_context(ExitStack())
-        self._cpu_model: Model | None = None  # What runs after a move to the CPU.
+        self._cpu_model: AnyModel | None = None  # What runs after a move to the CPU.
         self._attach(lib.shim_guard_create(self.buffers.view, self._inner.handle, silence))
 
     def prepare_swap(self, backend: Backend) -> Callable[[], None]:
@@ -59,7 +60,7 @@ class GuardedSlots(Slots):
                 with self._cpu_backend.pop_all():
                     self.prepare_swap(self._open_cpu(model))()
 
-    def _move_to_cpu(self, model: Model | None, failed: bool) -> None:
+    def _move_to_cpu(self, model: AnyModel | None, failed: bool) -> None:
         reason = str(self._inner.failure()).partition(";")[0] if failed else "it is often late"
         if self.backend == "cpu" or model is None:
             raise BackendError(f"the cpu back end failed: {reason}")
@@ -68,7 +69,7 @@ class GuardedSlots(Slots):
         log.warning("moved from %s to the cpu back end, as %s", self.backend, reason)
         self.backend = "cpu"
 
-    def _open_cpu(self, model: Model) -> Backend:
+    def _open_cpu(self, model: AnyModel) -> Backend:
         cpu = select.open_named("cpu", model, self.runner.settings.options)
         self._cpu_model = model
         return self._cpu_backend.enter_context(cpu)

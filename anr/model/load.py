@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,19 @@ from anr import cache
 from anr.choices import canonical
 from anr.errors import ModelError, UsageError
 from anr.model import archive, plan_file, registry
+from anr.model.framing import parse_settings
 from anr.model.plan import Plan
+from anr.model.streaming import StreamingModel
 
 ModelName = str | os.PathLike[str]
-"""A registry name, `spectral`, or the path of an archive, a folder or a plan file."""
+"""A registry name, `spectral`, or the path of an archive, a folder, a plan file or an ONNX file."""
 
 DEFAULT = "dfn3"
 SPECTRAL = "spectral"
 """The built-in denoiser, which has no weights and no plan."""
+
+_ONNX_NAME = re.compile(r"(.*\.onnx)(?::(.*))?", re.IGNORECASE | re.DOTALL)
+"""A path, and the settings that may follow it."""
 
 _PLAN_REVISION = 1
 """It is part of the cache key. Increase it when the same archive would give another plan."""
@@ -42,6 +48,9 @@ class Model:
         return _sha256(self.packed)
 
 
+AnyModel = Model | StreamingModel
+
+
 def names() -> tuple[str, ...]:
     return (*registry.entries(), SPECTRAL)
 
@@ -62,21 +71,39 @@ def model_name(model: ModelName | None) -> str:
 def absolute_name(model: ModelName | None) -> str:
     """A name that means the same model in a process that has another working folder."""
     name = model_name(model)
-    return os.path.abspath(name) if name not in names() and os.path.exists(name) else name
+    path = found[1] if (found := _ONNX_NAME.fullmatch(name)) else name
+    if name in names() or not os.path.exists(path):
+        return name
+    return os.path.abspath(path) + name[len(path) :]
+
+
+def is_streaming(model: ModelName | None) -> bool:
+    """Whether it names a streaming ONNX model, which has no plan."""
+    name = model_name(model)
+    if entry := registry.entries().get(name):
+        return bool(entry.framing)
+    return bool(_ONNX_NAME.fullmatch(name)) and not os.path.isdir(os.path.expanduser(name))
+
+
+def load_any(model: ModelName | None = None) -> AnyModel:
+    return _load_streaming(model_name(model)) if is_streaming(model) else load(model)
 
 
 def load(model: ModelName | None = None) -> Model:
+    """A DeepFilterNet3, as a plan."""
     name = model_name(model)
+    if is_streaming(name):
+        raise ModelError(
+            f"{name} is a streaming ONNX model; only a DeepFilterNet3, such as {DEFAULT}, can be "
+            "packed, swapped in or run by the exported plugins"
+        )
     if name == SPECTRAL:
         raise ModelError(f"{SPECTRAL} is built in and has no weights")
     if entry := registry.entries().get(name):
         return Model.from_packed(name, _registered_plan(entry))
     path = Path(os.path.expanduser(name))
     if not os.path.exists(path):
-        raise ModelError(
-            f"there is no model or file named {name!r}; choose from {', '.join(names())}, or "
-            "give the path of an archive, a folder or a plan file"
-        )
+        raise _unknown(name)
     try:
         return Model.from_packed(name, _plan_at(path))
     except ModelError as error:
@@ -86,6 +113,34 @@ def load(model: ModelName | None = None) -> Model:
 def is_warm(entry: registry.Entry) -> bool:
     """Whether a registered model is downloaded and has been read before."""
     return entry.downloaded and os.path.exists(_cache_entry(entry.sha256))
+
+
+def _unknown(name: str) -> ModelError:
+    return ModelError(
+        f"there is no model or file named {name!r}; choose from {', '.join(names())}, or "
+        "give the path of an archive, a folder, a plan file or an .onnx file"
+    )
+
+
+def _load_streaming(name: str) -> StreamingModel:
+    from anr.model import download, streaming_denoiser
+    from anr.model.streaming_onnx import OnnxFile
+
+    if entry := registry.entries().get(name):
+        file = OnnxFile(entry.path, download.fetch(entry))
+        return streaming_denoiser.read(name, file, entry.framing)
+    found = _ONNX_NAME.fullmatch(name)
+    assert found
+    path = Path(os.path.expanduser(found[1]))
+    if not os.path.exists(path):
+        raise _unknown(found[1])
+    try:
+        data = archive.read_file(path)
+        known = (entry.framing for entry in registry.entries().values() if entry.matches(data))
+        settings = {**next(known, {}), **parse_settings(found[2] or "")}
+        return streaming_denoiser.read(name, OnnxFile(path), settings)
+    except ModelError as error:
+        raise ModelError(f"cannot load the model {path}: {error}") from None
 
 
 def _registered_plan(entry: registry.Entry) -> bytes:

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from anr import cache
@@ -17,6 +17,8 @@ class Entry:
     size: int
     sha256: str
     licence: str
+    framing: Mapping[str, object] = field(default_factory=dict)
+    """Only a streaming ONNX model has one. The keys are those of `anr.model.framing`."""
 
     @property
     def file_name(self) -> str:
@@ -36,7 +38,7 @@ class Entry:
             return False
 
     def matches(self, archive: bytes) -> bool:
-        return hashlib.sha256(archive).hexdigest() == self.sha256
+        return len(archive) == self.size and hashlib.sha256(archive).hexdigest() == self.sha256
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """The Python plugin `onnx:PATH`, which runs a user's streaming waveform model."""
 
 import logging
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,10 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from anr.errors import BackendError, PluginError
-from anr.extras import install_command
+from anr.backends.onnxruntime.session import Session
+from anr.errors import BackendError, ModelError, PluginError
 from anr.model.constants import HOP, SAMPLE_RATE
-from anr.model.streaming_onnx import Graph, StreamingModel
+from anr.model.streaming import Graph
+from anr.model.streaming_onnx import OnnxFile
 from anr.native import Floats, lib
 from anr.plugins import parameter
 from anr.plugins.kind import Kind, StageContext
@@ -25,6 +27,8 @@ from anr.processing.processor import Processor
 
 log = logging.getLogger(__name__)
 
+_SAMPLE_TYPES = ("float32", "float16", "float64", "int16", "int32")
+
 
 class Onnx(Kind):
     standard = "onnx"
@@ -32,13 +36,30 @@ class Onnx(Kind):
 
     def __init__(self, path: Path) -> None:
         self.name = f"onnx:{path}"
-        self._model = model = StreamingModel(path)
-        frames = (model.frame, model.frame) if model.frame else (1, MAX_BLOCK_SIZE)
+        try:
+            self._model = model = OnnxFile(path)
+        except ModelError as error:
+            raise PluginError(str(error)) from None
+        for dtype, dims in model.audio:
+            if dtype.name not in _SAMPLE_TYPES or sum(n > 1 for n in dims) > 1:
+                raise PluginError(
+                    f"{model.described()[0]} is taken for the audio, which must be one frame of "
+                    f"mono samples in {', '.join(_SAMPLE_TYPES)}; put the audio first in the "
+                    "model, or give a denoiser that takes a spectrum to --model"
+                )
+        (_, taken), (_, given) = model.audio
+        window, returned = _frame_length(taken), _frame_length(given) if given else None
+        # A model that returns fewer samples than it takes reads a sliding window.
+        self._hop = hop = min(window, returned or window) if window else None
+        overlap = window - hop if window and hop else 0
+        frames = (hop, hop) if hop else (1, MAX_BLOCK_SIZE)
         # These are also attributes of Plugin, so the host resamples and re-blocks to match them.
         self.parameters = [
             self._fixed("sample_rate", SAMPLE_RATE, MIN_SAMPLE_RATE, MAX_SAMPLE_RATE, "Its rate"),
-            self._fixed("block_size", model.frame or HOP, *frames, "The samples in its frame"),
-            self._fixed("latency", 0, 0, lib.SHIM_MAX_LATENCY, "Its own delay, in its samples"),
+            self._fixed("block_size", hop or HOP, *frames, "The samples in its frame"),
+            self._fixed(
+                "latency", overlap, 0, lib.SHIM_MAX_LATENCY, "Its own delay, in its samples"
+            ),
         ]
 
     def details(self) -> dict[str, object]:
@@ -46,11 +67,15 @@ class Onnx(Kind):
         return {"audio": audio, "states": "; ".join(states)}
 
     def fingerprint(self) -> str:
-        return self._model.graph(HOP).digest
+        return self._graph(self._hop or HOP).digest
 
     def open(self, context: StageContext, values: Mapping[str, float]) -> Processor:
-        graph = self._model.graph(int(values["block_size"]))
+        graph = self._graph(int(values["block_size"]))
         return open_plugin(self, lambda: _Plugin(graph, context), context.format, values)
+
+    def _graph(self, block_size: int) -> Graph:
+        graph = self._model.graph(None if self._hop else block_size)
+        return replace(graph, audio=replace(graph.audio, output_size=block_size))
 
     def _fixed(self, name: str, default: int, least: int, most: int, summary: str) -> Parameter:
         """A parameter whose default comes from the model's metadata, if that has one."""
@@ -65,6 +90,11 @@ def find(target: str, folder: Path) -> Onnx:
     if not os.path.exists(path):  # The chain may have been written on Windows.
         path = folder / os.path.expanduser(target.replace("\\", "/"))
     return Onnx(Path(os.path.abspath(path)))
+
+
+def _frame_length(dims: list[int]) -> int | None:
+    """The samples in a frame, or None if the model leaves that open."""
+    return None if 0 in dims and max(dims) <= 1 else math.prod(n or 1 for n in dims)
 
 
 class _Session(Protocol):
@@ -84,9 +114,11 @@ class _Plugin(Plugin):
 
     def start(self, sample_rate: int, channels: int) -> None:
         self._session.reset()
+        self._window = np.zeros(self._audio.size, np.float32)
 
     def process(self, block: Floats) -> Floats:
-        frame = samples.from_float(block, self._audio.dtype).reshape(self._audio.shape)
+        self._window = np.concatenate([self._window[len(block) :], block.ravel()])
+        frame = samples.from_float(self._window, self._audio.dtype).reshape(self._audio.shape)
         return samples.to_float(self._session.run(frame).reshape(block.shape))
 
     def close(self) -> None:
@@ -106,45 +138,19 @@ def _open_session(graph: Graph, context: StageContext) -> _Session:
                 raise
             level = logging.WARNING if isinstance(error, EngineError) else logging.INFO
             log.log(level, "running the ONNX model on the CPU, as %s", error)
-    return _OnnxRuntime(graph)
+    return _OnCpu(graph)
 
 
-class _OnnxRuntime:
+class _OnCpu:
     def __init__(self, graph: Graph) -> None:
-        # onnxruntime reports to its makers unless this is set when it is imported.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        try:
-            import onnxruntime
-        except ImportError:
-            raise PluginError(
-                f"on the CPU it needs onnxruntime: {install_command('onnx')}"
-            ) from None
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # One frame is too little work for several threads.
-        options.log_severity_level = 4  # It raises its errors, so it need not print them too.
-        self._session = onnxruntime.InferenceSession(graph.data, options, ["CPUExecutionProvider"])
-        self._graph = graph
+        self._session = Session(graph)
         self.reset()
-        self.run(np.zeros(graph.audio.shape, graph.audio.dtype))  # A bad model fails right here.
 
     def reset(self) -> None:
-        self._states = {pair.input: np.zeros(pair.shape, pair.dtype) for pair in self._graph.states}
+        self._states = self._session.initial_states()
 
     def run(self, frame: NDArray[Any]) -> NDArray[Any]:
-        pairs = (self._graph.audio, *self._graph.states)
-        feed = {self._graph.audio.input: frame, **self._states}
-        results = self._session.run([pair.output for pair in pairs], feed)
-        for pair, result in zip(pairs, results, strict=True):
-            if result.size != pair.size:
-                raise PluginError(
-                    f"{pair.output} has the shape {list(result.shape)}, where the {pair.size} "
-                    f"values of {pair.input} are due"
-                )
-        self._states = {
-            pair.input: result.reshape(pair.shape)
-            for pair, result in zip(pairs[1:], results[1:], strict=True)
-        }
-        return np.asarray(results[0])
+        return self._session.run(frame, self._states)
 
     def close(self) -> None:
         del self._session

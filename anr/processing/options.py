@@ -44,6 +44,14 @@ class StreamOptions:
             if not isinstance(switch := getattr(self, name), bool | np.bool_):
                 raise UsageError(f"{name} must be True or False, not {switch!r}")
 
+    def check_post_filter(self, available: bool) -> None:
+        """Refuse the post-filter if the model has none."""
+        if self.post_filter and not available:
+            raise UsageError(
+                "post_filter is part of DeepFilterNet3, and a streaming ONNX model has none; "
+                "leave it off, or choose the model dfn3"
+            )
+
     @property
     def switches(self) -> dict[str, bool]:
         """These are also the fields of `shim_path_options`."""

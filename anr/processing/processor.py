@@ -103,6 +103,7 @@ class DenoiserProcessor(Processor):
         self.apply(options)
 
     def apply(self, options: StreamOptions) -> None:
+        options.check_post_filter(self.slots.has_post_filter)
         self.set_parameter(lib.SHIM_DENOISER_DRY, options.dry)
         self.set_parameter(lib.SHIM_DENOISER_POST_FILTER, options.post_filter_strength)
 

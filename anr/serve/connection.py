@@ -81,6 +81,7 @@ class Connection:
     def __init__(
         self, scheduler: Scheduler, wire: protocol.WireFormat, options: StreamOptions
     ) -> None:
+        options.check_post_filter(scheduler.has_post_filter)
         self.wire = wire
         self.socket = _Socket(scheduler.limits.max_message_bytes)
         self.lanes: list[int] = []
@@ -217,11 +218,13 @@ class Connection:
 
     def _take_command(self, text: str, now: float) -> None:
         try:
-            kind, self._options = protocol.parse_command(text, self._options)
+            kind, options = protocol.parse_command(text, self._options)
+            options.check_post_filter(self._scheduler.has_post_filter)
         except UsageError as error:
             self._refuse_message(str(error))
         else:
-            self._enqueue((kind, self._options), self._tail_bytes if kind == "flush" else 0, now)
+            self._options = options
+            self._enqueue((kind, options), self._tail_bytes if kind == "flush" else 0, now)
 
     def _enqueue(self, message: bytes | _Command, size: int, now: float) -> None:
         if self._call is None or self._leaving:

@@ -20,8 +20,10 @@ class Busy(Protocol):
 class Scheduler:
     """Each call moves by one message a round, so none can hold up the others."""
 
-    def __init__(self, exchange: Exchange, wakeup: int, limits: Limits) -> None:
-        self.exchange, self.limits = exchange, limits
+    def __init__(
+        self, exchange: Exchange, wakeup: int, limits: Limits, has_post_filter: bool
+    ) -> None:
+        self.exchange, self.limits, self.has_post_filter = exchange, limits, has_post_filter
         self.tally = Tally()
         self.busy: set[Busy] = set()
         self.wake = asyncio.Event()

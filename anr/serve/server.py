@@ -58,6 +58,7 @@ class Server:
             "access": asdict(access),
             "limits": asdict(limits),
             "framing": framing,
+            "has_post_filter": slots.has_post_filter,
         }
         self._workers: deque[WorkerProcess] = deque()
         self._on_ready: Callable[[], None] | None = None

@@ -216,6 +216,7 @@ async def _work(
     descriptors: list[int],
     wakeup: int,
     framing: list[int],
+    has_post_filter: bool,
     access: dict[str, Any],
     limits: dict[str, Any],
 ) -> None:
@@ -224,7 +225,7 @@ async def _work(
         await Link.over(socket.socket(fileno=link)),
         socket.socket(fileno=handover),
         Access(**access),
-        Scheduler(Exchange(shared, framing), wakeup, Limits(**limits)),
+        Scheduler(Exchange(shared, framing), wakeup, Limits(**limits), has_post_filter),
     )
     gc.freeze()
     await worker.run()

@@ -20,6 +20,7 @@ def test_fetch_build_and_clean(mirror, empty_cache):
     assert states() == {
         "dfn3": "not downloaded",
         "dfn3-ll": "not downloaded",
+        **dict.fromkeys(["dpdfnet2-48k", "fastenhancer-s", "ulunas", "gtcrn"], "not downloaded"),
         "spectral": "built in",
     }
     assert run_anr("models", "fetch").stdout == f"{archive}\n"
@@ -48,7 +49,7 @@ def test_the_list_is_the_default(empty_cache):
 def test_failures_are_one_message(mirror, empty_cache):
     mistyped = run_anr("models", "fetch", "dfn4")
     assert (mistyped.returncode, mistyped.stderr.count("\n")) == (2, 1)
-    assert "dfn3, dfn3-ll, spectral" in mistyped.stderr
+    assert "dfn3, dfn3-ll, dpdfnet2-48k, fastenhancer-s, ulunas, gtcrn, spectral" in mistyped.stderr
     empty_cache.write_text("a file, where a folder should be")
     unsaved = run_anr("models", "fetch")
     assert unsaved.returncode == 1 and "could not be saved" in unsaved.stderr

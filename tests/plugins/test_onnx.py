@@ -17,7 +17,8 @@ import anr
 from anr.backends.tensorrt import build_process, package
 from anr.backends.tensorrt.child import BuildRequest
 from anr.backends.tensorrt.onnx_runner import OnnxRecipe
-from anr.model.streaming_onnx import StreamingModel
+from anr.model.streaming_onnx import OnnxFile
+from tests.support import data
 from tests.support.signals import EQUAL_DB, snr, speech_like, through_stream
 
 FRAME = 160
@@ -84,6 +85,21 @@ def test_integer_samples_are_scaled_and_other_rates_are_resampled(tmp_path):
     assert snr(-audio[:-2000], output[:-2000]) > 60
 
 
+def test_a_model_that_reads_a_sliding_window_returns_a_hop():
+    path = data.shared("models", "streaming", "fastenhancer_t.onnx")
+    noisy = speech_like(0.32, 16000)
+    session = onnxruntime.InferenceSession(path)
+    names = [each.name for each in session.get_inputs()]
+    states, hops = [np.zeros(each.shape, "f4") for each in session.get_inputs()[1:]], []
+    for window in np.lib.stride_tricks.sliding_window_view(np.pad(noisy, 256), 512)[::256]:
+        hop, *states = session.run(None, dict(zip(names, [window[None], *states], strict=True)))
+        hops.append(hop[0])
+    with anr.Chain([f"onnx:{path}:sample_rate=16000"], backend="cpu") as chain:
+        cleaned = chain.process(noisy, 16000)
+    assert snr(np.concatenate(hops)[256:], cleaned) > 90
+    assert np.correlate(cleaned, noisy[600:-600]).argmax() == 600, "the latency is removed"
+
+
 def test_a_chain_file_finds_the_model_beside_it(tmp_path):
     (tmp_path / "lr=0.1").mkdir()
     path = echo(tmp_path / "lr=0.1")
@@ -129,9 +145,7 @@ def test_only_the_tensorrt_back_end_insists_on_a_gpu(tmp_path):
 
 def build_without_a_gpu(path):
     pytest.importorskip(package.RTX, reason="needs pip install '.[tensorrt-rtx]'")
-    return build_process.build(
-        BuildRequest(OnnxRecipe(StreamingModel(path).graph(FRAME)), package.RTX, None)
-    )
+    return build_process.build(BuildRequest(OnnxRecipe(OnnxFile(path).graph()), package.RTX, None))
 
 
 def test_tensorrt_parses_and_builds_the_model_in_the_child(tmp_path):

@@ -42,6 +42,14 @@ def dfn3_ll_archive():
     return _verified(path, _DFN3_LL_SHA256)
 
 
+def dpdfnet_wheel():
+    """The code of DPDFNet's authors. It is not installed, as it asks for many other packages."""
+    path = ROOT / ".venv" / "dpdfnet-0.6.0-py3-none-any.whl"
+    if not path.is_file():
+        pytest.skip(f"no {path.name}: tools/test fetches it")
+    return path
+
+
 def _verified(path, sha256):
     assert hashlib.sha256(path.read_bytes()).hexdigest() == sha256, f"{path} is not the original"
     return path

@@ -5,13 +5,14 @@ from functools import partial
 
 from anr import native
 from anr.backends.base import ASSURED_LANES, Backend, BackendOptions
+from anr.backends.python_slots import PythonSlots
 from anr.backends.reference.channel import Channel
 from anr.backends.slots import SlotBuffers, Slots, SlotShape
 from anr.errors import BackendError
 from anr.model.constants import HOP
 from anr.model.load import Model
 from anr.model.plan import Plan
-from anr.native import ffi, lib
+from anr.native import lib
 
 
 class ReferenceBackend(Backend):
@@ -34,19 +35,11 @@ class ReferenceBackend(Backend):
         return SlotShape(min(lanes, ASSURED_LANES), depth=16)
 
 
-class _ReferenceSlots(Slots):
-    realtime_safe = False
-
+class _ReferenceSlots(PythonSlots):
     def __init__(self, plan: Plan, shape: SlotShape) -> None:
         super().__init__(shape, plan.delay)
         self._runner = _Runner(plan, self.buffers)
-        self._callback = ffi.callback(
-            "shim_status(int32_t)", self._runner.run, lib.SHIM_FAILED, self._runner.keep_error
-        )
-        self._attach(lib.shim_callback_slots_create(self.buffers.view, self._callback))
-
-    def failure(self) -> BaseException:
-        return self._runner.error
+        self._serve_with(self._runner.run)
 
     def prepare_swap(self, backend: Backend) -> Callable[[], None]:
         assert isinstance(backend, ReferenceBackend)
@@ -54,14 +47,12 @@ class _ReferenceSlots(Slots):
 
 
 class _Runner:
-    error: BaseException
-
     def __init__(self, plan: Plan, buffers: SlotBuffers) -> None:
         self.plan = plan
         self._buffers = buffers
         self._channels: dict[int, Channel] = {}
 
-    def run(self, bank: int) -> int:
+    def run(self, bank: int) -> None:
         buffers, plan = self._buffers, self.plan
         for slot, job in enumerate(buffers.jobs[bank].tolist()):
             hops, fresh, _safeguards, dry, post_filter = job
@@ -77,8 +68,3 @@ class _Runner:
                     stages = self._channels[slot].step(plan, hop, dry, post_filter)
                     output[index] = stages["output"]
                     buffers.reports[bank, slot, index] = (False, stages["lsnr"])
-        return int(lib.SHIM_OK)
-
-    def keep_error(self, _kind: object, error: BaseException, _traceback: object) -> None:
-        """An exception, Ctrl-C above all, cannot pass through C. It is raised again afterwards."""
-        self.error = error

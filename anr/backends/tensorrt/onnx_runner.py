@@ -1,6 +1,5 @@
 """Runs a user's streaming ONNX model: one engine, and a CUDA graph for each parity of its state."""
 
-import math
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,7 @@ from anr.backends.tensorrt.recipe import Recipe, describe_machine
 from anr.backends.tensorrt.sections import BatchShape, Section
 from anr.gpu.arena import Arena
 from anr.gpu.device import open_device
-from anr.model.streaming_onnx import Graph
+from anr.model.streaming import Graph
 from anr.system.memory import pages
 
 
@@ -49,12 +48,8 @@ class OnnxRecipe(Recipe):
         outputs = map(network.definition.get_output, range(network.definition.num_outputs))
         shapes = {tensor.name: tuple(tensor.shape) for tensor in outputs}
         for link in (self.model.audio, *self.model.states):
-            shape = shapes.get(link.output, (-1,))
-            if min(shape, default=1) < 0 or math.prod(shape) != link.size:
-                raise EngineError(
-                    f"{link.output} has the shape {list(shape)}, where the {link.size} values of "
-                    f"{link.input} are due"
-                )
+            if misfit := link.misfit(shapes.get(link.output, (-1,))):
+                raise EngineError(misfit)
         return parser
 
 
@@ -83,7 +78,7 @@ class TensorRTRunner:
         arena, audio = self._arena, graph.audio
         self._stream = stream = arena.stream(urgent=True)
         self._input, host_input = _pinned(arena, audio.size, audio.dtype)
-        self._output, host_output = _pinned(arena, audio.size, audio.output_dtype)
+        self._output, host_output = _pinned(arena, audio.output_size, audio.output_dtype)
         frame_in, frame_out = (
             arena.allocate(self._input.nbytes),
             arena.allocate(self._output.nbytes),
