@@ -158,7 +158,13 @@ def _view(live: Live) -> AbstractContextManager[Callable[[], bool]]:
 def _announce(stats: LiveStats, virtual_mic: bool) -> None:
     model = f" with {stats.model} on {stats.backend}" if stats.model else ""
     console.say(f"anr: {stats.input} → {stats.output}{model}, {stats.latency_ms:.0f} ms of delay")
-    if not virtual_mic and not re.search("head(phone|set)", stats.output, re.IGNORECASE):
+    if stats.input == f"{stats.output}.monitor":
+        log.warning("the output will feed back into its own monitor; choose another output")
+    elif not (
+        virtual_mic
+        or stats.input.endswith(".monitor")
+        or re.search("head(phone|set)", stats.output, re.IGNORECASE)
+    ):
         log.warning(
             "loudspeakers will feed back into the microphone; wear headphones, or use --virtual-mic"
         )

@@ -7,6 +7,7 @@ from typing import Literal
 
 from anr.errors import DeviceError, UsageError
 from anr.live import portaudio, pulse
+from anr.live.graph import Graph, channels_and_rate
 
 Side = Literal["input", "output"]
 Choice = int | str | None
@@ -15,7 +16,7 @@ SERVER = "PulseAudio/PipeWire"
 KINDS: dict[Side, pulse.Kind] = {"input": "source", "output": "sink"}
 
 _GATEWAYS = ("pulse", "pipewire", "default")
-"""ALSA's ways into a sound server, the surest first."""
+"""ALSA's ways into a sound server."""
 
 
 @dataclass(frozen=True)
@@ -64,20 +65,18 @@ def listed() -> list[Device]:
         raise DeviceError(f"there is no audio device; {portaudio.NO_DEVICES}")
     if any(device.is_gateway for device in devices):
         with suppress(DeviceError):
+            graph = Graph.read()
             for side, kind in KINDS.items():
-                for found in pulse.objects(f"{kind}s"):
+                for found in graph.devices(kind).values():
                     devices.append(_server_device(len(devices), side, found))
     return devices
 
 
 def _server_device(index: int, side: Side, found: dict[str, str]) -> Device:
-    _, channels, rate = found["Sample Specification"].split()
-    count = int(channels.removesuffix("ch"))
+    count, rate = channels_and_rate(found)
     inputs, outputs = (count, 0) if side == "input" else (0, count)
     description = found.get("Description", "")
-    return Device(
-        index, found["Name"], description, SERVER, inputs, outputs, int(rate.removesuffix("Hz"))
-    )
+    return Device(index, found["Name"], description, SERVER, inputs, outputs, rate)
 
 
 def choose(devices: Sequence[Device], side: Side, choice: Choice) -> Device:
@@ -101,14 +100,3 @@ def choose(devices: Sequence[Device], side: Side, choice: Choice) -> Device:
     names = ", ".join(f"{device.index} ({device.name})" for device in matches or usable)
     problem = f"several {side} devices match" if matches else f"no {side} device matches"
     raise DeviceError(f"{problem} {choice!r}; choose from {names}, which `anr devices` describes")
-
-
-def gateway(devices: Sequence[Device], side: Side) -> Device:
-    """The PortAudio device through which the sound server's devices are opened."""
-    ways = [device for device in devices if device.is_gateway and device.channels(side)]
-    if not ways:
-        raise DeviceError(
-            "ALSA has no way into PulseAudio or PipeWire; start one of them, and install "
-            "libasound2-plugins or pipewire-alsa"
-        )
-    return min(ways, key=lambda device: _GATEWAYS.index(device.name))

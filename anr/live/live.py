@@ -11,11 +11,11 @@ from anr.host.runner import Runner
 from anr.host.stream import Adjustable
 from anr.live.devices import Choice
 from anr.live.pipeline import Pipeline
-from anr.live.route import find_route
+from anr.live.route import Route, find_route
 from anr.live.settings import USUAL_BUFFER_MS, LiveOptions
 from anr.live.stats import LiveStats
 from anr.live.supervisor import Supervisor
-from anr.live.virtual_mic import VirtualMic
+from anr.live.virtual import VirtualDevice, VirtualMic
 from anr.model.load import ModelName
 from anr.native import Floats, lib
 from anr.processing.options import StreamOptions
@@ -33,10 +33,11 @@ class Live(Adjustable):
         input: A device's index or part of its name, as `anr devices` lists them.
         output: Likewise. The default of each is the system's.
         virtual_mic: Play into a new microphone that other programs can pick, not into `output`.
+            While nothing listens to it, the input is closed and nothing is processed.
         sample_rate: The default is 48 kHz, or the input's own rate if it cannot do that.
         channels: 1 or 2.
         block_size: Frames for each callback. The default is 10 ms.
-        buffer_ms: How late a thread may wake before the audio has a gap. More adds delay.
+        buffer_ms: The audio that is held ready for when a thread wakes late. More adds delay.
         conceal: What replaces a late hop: the aligned `input`, or `silence`.
         worker: Whether to process on another thread than the callback's, for some more delay.
             None decides by measuring. What is not safe in the callback always gets the worker.
@@ -77,27 +78,27 @@ class Live(Adjustable):
         )
         self._bypass = False
         _check_chain(chain, (model, str(backend).lower(), gpu, str(precision).lower(), threads))
-        route = find_route(input, output, virtual_mic, options)
         keep = self._cleanup.enter_context
         try:
-            mic = keep(VirtualMic(options.channels)) if virtual_mic else None
+            route, virtual = self._find_devices(input, output, virtual_mic, options)
             if chain is None:
                 chain = keep(
                     Denoiser(model, backend, gpu=gpu, precision=precision, threads=threads)
                 )
+            queued = route.output.device is None
             self._pipeline = keep(
-                Pipeline(chain, route.input_format, self._options, options, route.duplex)
+                Pipeline(chain, route.input_format, self._options, options, route.duplex, queued)
             )
             if isinstance(self._pipeline.processor, ChainProcessor):
                 self._options = self._pipeline.processor.options
-            self._supervisor = Supervisor(route, self._pipeline, mic)
+            self._supervisor = Supervisor(route, self._pipeline, virtual)
             self._cleanup.callback(self._supervisor.stop)
             Runner(chain).adopt(self)
             for guard in self._pipeline.guards:
                 guard.runner.adopt(self)
             # At exit this must come before sounddevice's own handler, which ends PortAudio.
             self._cleanup.callback(atexit.unregister, atexit.register(self._finalizer))
-            self._supervisor.start()
+            self._start()
         except BaseException:
             self.close()
             raise
@@ -143,6 +144,17 @@ class Live(Adjustable):
             raise UsageError("read() needs a Live that was opened with keep_audio=True")
         audio = self._pipeline.take_audio()
         return audio[:, 0] if audio.shape[1] == 1 else audio
+
+    def _find_devices(
+        self, input: Choice, output: Choice, virtual_mic: bool, options: LiveOptions
+    ) -> tuple[Route, VirtualDevice | None]:
+        if not virtual_mic:
+            return find_route(input, output, "playback", options), None
+        route = find_route(input, output, "microphone", options)
+        return route, self._cleanup.enter_context(VirtualMic(options.channels))
+
+    def _start(self) -> None:
+        self._supervisor.start()
 
     def _apply(self, options: StreamOptions) -> None:
         with self._in_use():

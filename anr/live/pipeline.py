@@ -12,7 +12,7 @@ from anr.host.chain import Chain
 from anr.host.denoiser import Denoiser
 from anr.host.runner import Runner
 from anr.live.guard import GuardedSlots
-from anr.live.settings import LiveOptions
+from anr.live.settings import USUAL_BUFFER_MS, LiveOptions
 from anr.native import Floats, ffi, lib
 from anr.processing.options import StreamOptions
 from anr.processing.processor import DenoiserProcessor, Format, Processor
@@ -25,10 +25,16 @@ _TRIAL_HOPS = 24
 _SHARE_OF_A_CALLBACK = 0.6
 """The rest is left to PortAudio, the sound server and its other clients."""
 _LEAST_WORKER_SECONDS = 0.02
+_SERVER_SECONDS = 0.015
+_LEAST_SLACK_SECONDS = 0.005
+_CUSHION_STEP_SECONDS, _LONGEST_CUSHION_SECONDS = 0.02, 0.1
 
 
 class Pipeline(Resource):
-    """With `duplex`, input and output share a callback, which must then end within its block."""
+    """With `duplex`, input and output share a callback, which must then end within its block.
+
+    With `queued`, the output is the sound server's, and its queue is the cushion.
+    """
 
     def __init__(
         self,
@@ -37,6 +43,7 @@ class Pipeline(Resource):
         stream_options: StreamOptions,
         options: LiveOptions,
         duplex: bool,
+        queued: bool = False,
     ) -> None:
         super().__init__()
         self._source = source  # Collecting it would free the processor under the callback.
@@ -54,6 +61,10 @@ class Pipeline(Resource):
         self.hop_seconds = hop / model_rate
         self.block_seconds = audio_format.block / audio_format.sample_rate
         self.cushion_seconds = 0.0 if duplex else self.block_seconds + options.buffer_ms / 1000
+        if queued:  # Half of the usual buffer is left to the server's own periods.
+            slack = max(options.buffer_ms / 1000 - _SERVER_SECONDS, _LEAST_SLACK_SECONDS)
+            self.cushion_seconds = self.block_seconds + slack
+        self._cushion_may_grow = queued and options.buffer_ms == USUAL_BUFFER_MS
         self.deadline_seconds = self.cushion_seconds or self.block_seconds
         self._allowance = _SHARE_OF_A_CALLBACK * min(
             self.deadline_seconds, max(self.block_seconds, self.hop_seconds)
@@ -69,6 +80,13 @@ class Pipeline(Resource):
         seconds = max(_LEAST_WORKER_SECONDS, min(2 * self._peak_seconds, 0.1))
         self.worker_blocks = math.ceil(round(seconds / self.block_seconds, 6))
         self._set_budget(self.hop_seconds)
+
+    def grow_cushion(self) -> bool:
+        """For the callbacks that are made from now on. False if it may not grow, or no further."""
+        may = self._cushion_may_grow and self.cushion_seconds < _LONGEST_CUSHION_SECONDS
+        if may:
+            self.cushion_seconds += _CUSHION_STEP_SECONDS
+        return may
 
     def state(self) -> native.Pointer:
         state = ffi.new("shim_monitor_state *")

@@ -1,20 +1,20 @@
-"""Talks to PulseAudio, or to PipeWire's stand-in for it, through `pactl`."""
+"""Talks to PulseAudio or PipeWire through their own commands."""
 
 import os
 import re
 import subprocess
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Literal
 
 from anr.errors import DeviceError
 
 Kind = Literal["source", "sink"]
+Entry = dict[str, str]
+"""The fields and properties of one of the server's objects, with its index under `#`."""
 
 _PATIENCE_SECONDS = 3
-_STREAMS = {"source": "source-outputs", "sink": "sink-inputs"}
-_TAG = "anr.stream"
+_PACKAGES = {"pactl": "pulseaudio-utils", "pw-link": "pipewire-bin"}
 
 
 class NoAnswer(DeviceError):
@@ -22,9 +22,72 @@ class NoAnswer(DeviceError):
 
 
 def pactl(*arguments: str) -> str:
+    return _run("pactl", *arguments)
+
+
+def pw_link(*arguments: str) -> str:
+    return _run("pw-link", *arguments)
+
+
+def objects() -> dict[str, list[Entry]]:
+    """All that `pactl list` prints, by its heading, such as `Sink` or `Sink Input`."""
+    found: dict[str, list[Entry]] = {}
+    for heading, index, text in re.findall(r"^(\w.*) #(\d+)\n((?:\t.*\n)*)", pactl("list"), re.M):
+        fields = re.findall(r"^\t(\w[\w ]*): (.*)$", text, re.M)
+        properties = re.findall(r'^\t\t(\S+) = "(.*)"$', text, re.M)
+        found.setdefault(heading, []).append({**dict(properties), **dict(fields), "#": index})
+    return found
+
+
+def info() -> Entry:
+    return dict(re.findall(r"^(\w[\w ]*): (.*)$", pactl("info"), re.M))
+
+
+class Subscription:
+    """Calls `on_change`, on a thread of its own, when the server's devices or streams change.
+
+    If this process is killed, the server's next event ends the watcher through its broken pipe.
+    """
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self.confirmed = False
+        """Whether an event has come. Until then, the server may not have heard of this yet."""
+        self.ended = False
+        self._on_change = on_change
+        try:
+            self._watcher = subprocess.Popen(
+                ["pactl", "subscribe"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=_environment(),
+                text=True,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise _cannot_run("pactl", error) from None
+        self._thread = threading.Thread(target=self._relay, name="anr-live-events", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        with self._watcher:
+            self._watcher.kill()
+            self._thread.join()
+
+    def _relay(self) -> None:
+        assert self._watcher.stdout is not None
+        for line in self._watcher.stdout:
+            first, self.confirmed = not self.confirmed, True
+            if first or " on client " not in line:  # Each call of pactl is a new client.
+                self._on_change()
+        self.ended = True
+        self._on_change()
+
+
+def _run(program: str, *arguments: str) -> str:
     try:
         result = subprocess.run(
-            ["pactl", *arguments],
+            [program, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env=_environment(),
@@ -32,103 +95,22 @@ def pactl(*arguments: str) -> str:
             check=False,
             start_new_session=True,  # Out of the reach of Ctrl-C, which would cut clean-up short.
         )
-    except FileNotFoundError:
-        raise DeviceError("pactl is missing; install it: apt install pulseaudio-utils") from None
     except OSError as error:
-        raise NoAnswer(f"cannot run pactl: {error.strerror}") from None
+        raise _cannot_run(program, error) from None
     except subprocess.TimeoutExpired:
         raise NoAnswer("the sound server does not answer; restart it") from None
     if result.returncode:
         reason = result.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise DeviceError(
-            f"pactl {arguments[0]} failed ({reason}); see that PulseAudio or pipewire-pulse runs"
+            f"{program} failed ({reason}); see that PulseAudio or pipewire-pulse runs"
         )
     return result.stdout.decode(errors="replace")
 
 
-def objects(plural: str) -> list[dict[str, str]]:
-    """The fields and properties of each object of `pactl list`, with its index under `#`."""
-    found = []
-    for index, text in re.findall(r"^\S.* #(\d+)\n((?:\t.*\n)*)", pactl("list", plural), re.M):
-        fields = re.findall(r"^\t(\w[\w ]*): (.*)$", text, re.M)
-        properties = re.findall(r'^\t\t(\S+) = "(.*)"$', text, re.M)
-        found.append({"#": index, **dict(fields), **dict(properties)})
-    return found
-
-
-def default(kind: Kind) -> str | None:
-    match = re.search(f"^Default {kind.title()}: (.*)$", pactl("info"), re.M)
-    return match[1] if match else None
-
-
-def is_monitor(source: dict[str, str]) -> bool:
-    return source.get("Monitor of Sink", "n/a") != "n/a"
-
-
-def tagged_streams(kind: Kind, tag: str) -> set[str]:
-    """The indices of the devices to which the streams that were opened `aimed` are connected."""
-    return {s.get(kind.title(), "") for s in objects(_STREAMS[kind]) if s.get(_TAG) == tag}
-
-
-@contextmanager
-def aimed(kind: Kind, name: str | None, tag: str) -> Iterator[None]:
-    """Connect the ALSA streams that are opened meanwhile to that device, and tag them.
-
-    The environment is the only way to reach ALSA's pulse and pipewire plugins through PortAudio.
-    All threads share it, so hold `portaudio.turn`. With no name, this does nothing.
-    """
-    wanted = _aiming_variables(kind, name, tag) if name else {}
-    try:
-        for key, value in wanted.items():
-            os.putenv(key, value)  # Not in os.environ, which another thread may be copying.
-        yield
-    finally:
-        for key in wanted:
-            if key in os.environ:
-                os.putenv(key, os.environ[key])
-            else:
-                os.unsetenv(key)
-
-
-def _aiming_variables(kind: Kind, name: str, tag: str) -> dict[str, str]:
-    properties = f"{_TAG}={tag} application.name=anr node.dont-reconnect=true"
-    return {
-        f"PULSE_{kind.upper()}": name,
-        "PULSE_PROP_OVERRIDE": properties,
-        "PIPEWIRE_NODE": name.removesuffix(".monitor"),
-        "PIPEWIRE_PROPS": f"{{ {properties} stream.capture.sink={name.endswith('.monitor'):d} }}",
-    }
-
-
-@contextmanager
-def watching(on_event: Callable[[str, str, str], None]) -> Iterator[None]:
-    """Call `on_event(change, kind, index)`, on a thread of its own, as the server's objects change.
-
-    If this process is killed, the server's next event ends the watcher through its broken pipe.
-    """
-
-    def relay() -> None:
-        assert watcher.stdout is not None
-        for line in watcher.stdout:
-            if event := re.match(r"Event '(\w+)' on ([\w-]+)(?: #(\S+))?", line):
-                on_event(*event.groups(""))
-
-    with subprocess.Popen(
-        ["pactl", "subscribe"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=_environment(),
-        text=True,
-        start_new_session=True,
-    ) as watcher:
-        thread = threading.Thread(target=relay, name="anr-live-events", daemon=True)
-        try:
-            thread.start()
-            yield
-        finally:
-            watcher.kill()
-            thread.join()
+def _cannot_run(program: str, error: OSError) -> DeviceError:
+    if isinstance(error, FileNotFoundError):
+        return DeviceError(f"{program} is missing; install it: apt install {_PACKAGES[program]}")
+    return NoAnswer(f"cannot run {program}: {error.strerror}")
 
 
 def _environment() -> dict[str, str]:

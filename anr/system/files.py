@@ -1,7 +1,9 @@
 """Locks files, and publishes them so that a reader never sees half of one."""
 
+import errno
 import fcntl
 import os
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -45,3 +47,17 @@ def locked(path: Path, on_wait: Callable[[], object] = lambda: None) -> Iterator
                 fcntl.flock(lock, fcntl.LOCK_EX)
             held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # A fork may share the descriptor.
         yield
+
+
+def make_private_folder(path: Path) -> None:
+    """Make a folder that only this user can enter, or see to it that the one there is such."""
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    status = path.lstat()
+    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
+        raise PermissionError(errno.EPERM, "it is a link, or another user's")
+    path.chmod(0o700)
+
+
+def open_pipe(path: Path) -> int:
+    """A descriptor that reads and writes a named pipe, and never blocks."""
+    return os.open(path, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)

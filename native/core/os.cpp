@@ -3,8 +3,12 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -99,6 +103,33 @@ void clear_event(int event) noexcept {
 void wait_for_event(int event, int timeout_ms) noexcept {
   pollfd readable{event, POLLIN, 0};
   poll(&readable, 1, timeout_ms);
+}
+
+void favour_audio_thread() noexcept {
+#ifdef __linux__
+  const sched_param below_the_sound_servers{4};
+  if (sched_setscheduler(0, SCHED_RR | SCHED_RESET_ON_FORK, &below_the_sound_servers) == 0) return;
+  // Any user may ask for short time slices, which from Linux 6.12 on shortens the wait for one.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t niceness;
+    uint32_t priority;
+    uint64_t slice_ns, deadline_ns, period_ns;
+  } attributes{sizeof attributes, SCHED_OTHER, 0, getpriority(PRIO_PROCESS, 0), 0, 500'000, 0, 0};
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+#endif
+}
+
+void write_pipe(int pipe, const void* data, size_t bytes) noexcept {
+  [[maybe_unused]] const ssize_t written = write(pipe, data, bytes);
+}
+
+void trim_pipe(int pipe, size_t most_bytes) noexcept {
+  int waiting = 0;
+  if (ioctl(pipe, FIONREAD, &waiting) != 0 || size_t(waiting) <= most_bytes) return;
+  char discarded[4096];
+  while (read(pipe, discarded, sizeof discarded) > 0) continue;
 }
 
 }  // namespace anr::os

@@ -31,4 +31,13 @@ void signal_event(int event) noexcept;
 void clear_event(int event) noexcept;
 void wait_for_event(int event, int timeout_ms) noexcept;
 
+// Lets this thread, which works briefly and often, run ahead of others as far as the user may.
+void favour_audio_thread() noexcept;
+
+// Both take a descriptor of a pipe that reads and writes, and does not block.
+// Writes as much as fits.
+void write_pipe(int pipe, const void* data, size_t bytes) noexcept;
+// Empties the pipe if more than `most_bytes` wait in it.
+void trim_pipe(int pipe, size_t most_bytes) noexcept;
+
 }  // namespace anr::os

@@ -26,6 +26,7 @@ shim_live::shim_live(anr::Processor& processor, anr::live::Monitor& monitor,
       processor_(worker_ ? *worker_ : processor),
       concealer_(format_, latency(), setup.silence),
       bypass_(format_, latency()),
+      gain_(1, format_.sample_rate),
       audio_(format_.channels, format_.block),
       interleaved_(format_.channels * format_.block),
       played_(format_.channels, setup.output.block) {
@@ -88,18 +89,49 @@ bool shim_live::is_stale(double age, double now) noexcept {
   return stale;
 }
 
+// `read` takes a block from the bridge, and says whether it did.
+template <class Read>
+bool shim_live::play(float* output, Read read) noexcept {
+  ++in_callback_;
+  const anr::live::ClockBridge::Stats before = bridge_->stats(), &after = bridge_->stats();
+  const bool played = attached_ && read(played_.rows());
+  if (played) {
+    emit(played_, output);
+    monitor_.xruns += after.gaps - before.gaps;
+    monitor_.skipped_seconds.add(after.dropped_seconds - before.dropped_seconds);
+    if (after.delay_seconds > 0) monitor_.device_delay_seconds.set(after.delay_seconds);
+    monitor_.drift.set(after.drift);
+  }
+  --in_callback_;
+  return played;
+}
+
+bool shim_live::play_ahead(float* output, double now, double due, double heard) noexcept {
+  return play(output,
+              [&](float* const* audio) { return bridge_->read_ahead(audio, now, due, heard); });
+}
+
+bool shim_live::pass_on(float* output, double now) noexcept {
+  return play(output, [&](float* const* audio) { return bridge_->pass_on(audio, now); });
+}
+
+// If the bridge has run dry too, that is the same miss, and it has been counted.
+void shim_live::count_underflow() noexcept {
+  ++in_callback_;
+  if (attached_) monitor_.xruns += bridge_->flowing();
+  --in_callback_;
+}
+
 void shim_live::playback(float* output, const shim_device_times& times) noexcept {
   const double now = anr::live::seconds_now();
-  const anr::live::ClockBridge::Stats before = bridge_->stats(), &after = bridge_->stats();
   // For seconds after an underrun, PulseAudio's client library claims that its buffer is empty.
   const double lead = plausible(times.heard - times.now);
   if (lead > block_seconds_ / 2) lead_ = lead;
-  bridge_->read(played_.rows(), now, now + lead_);
-  emit(played_, output);
-  monitor_.xruns += after.gaps - before.gaps;
-  monitor_.skipped_seconds.add(after.dropped_seconds - before.dropped_seconds);
-  if (after.delay_seconds > 0) monitor_.device_delay_seconds.set(after.delay_seconds);
-  monitor_.drift.set(after.drift);
+  const bool played = play(output, [&](float* const* audio) {
+    bridge_->read(audio, now, now + lead_);
+    return true;
+  });
+  if (!played) std::fill_n(output, setup_.output.block * setup_.output.channels, 0.0f);
 }
 
 // Leaves the result in both audio_ and interleaved_.
@@ -122,12 +154,23 @@ void shim_live::process(const float* input) noexcept {
   monitor_.aligned_input.measure(concealer_.aligned_input()[0], samples, block_seconds_);
   bypass_.set_share(monitor_.bypass ? 1 : 0);
   bypass_.mix_into(audio_.rows(), frames);
+  apply_mute();
   for (int c = 0; c < channels; ++c) {
     for (int i = 0; i < frames; ++i) interleaved_[i * channels + c] = audio_[c][i];
   }
   monitor_.output.measure(interleaved_.data(), samples, block_seconds_);
   if (monitor_.records && !monitor_.recording.write(interleaved_.data(), samples)) {
     monitor_.unrecorded_frames.add(frames);
+  }
+}
+
+void shim_live::apply_mute() noexcept {
+  gain_.set(monitor_.muted ? 0 : 1);
+  gain_.begin_block();
+  if (gain_.steady() && gain_.value() == 1) return;
+  for (int i = 0; i < format_.block; ++i) {
+    const float gain = gain_.next();
+    for (int c = 0; c < format_.channels; ++c) audio_[c][i] *= gain;
   }
 }
 
@@ -149,13 +192,15 @@ void shim_live::account(double seconds, shim_status status) noexcept {
   monitor_.load.follow(seconds / block_seconds_, std::min(share, 1.0));
 }
 
-// A device with more channels than the audio gets the last one again.
+// A device with more channels than the audio gets the last one again. A mono one gets the mean.
 void shim_live::emit(const anr::Planar& audio, float* output) const noexcept {
   const int channels = setup_.output.channels;
-  const bool muted = monitor_.muted;
   for (int c = 0; c < channels; ++c) {
     const float* row = audio[std::min(c, format_.channels - 1)];
-    for (int i = 0; i < setup_.output.block; ++i) output[i * channels + c] = muted ? 0 : row[i];
+    const float* other = channels < format_.channels ? audio[c + 1] : row;
+    for (int i = 0; i < setup_.output.block; ++i) {
+      output[i * channels + c] = 0.5f * (row[i] + other[i]);
+    }
   }
   monitor_.output_blocks.add(1);
 }

@@ -1,4 +1,4 @@
-// What the devices' callbacks do: process, conceal, bypass, meter and record.
+// What the devices' callbacks do: process, conceal, bypass, mute, meter and record.
 //
 // Devices on one clock share a callback, duplex(). Otherwise capture() processes, and playback()
 // takes the result from a clock bridge.
@@ -18,6 +18,17 @@ struct shim_live {
   void callback(const float* input, float* output, const shim_device_times& times,
                 bool xrun) noexcept;
 
+  // For an output that does not call back. Each fills one block if ClockBridge's read_ahead() or
+  // pass_on() gives one, and says whether it did.
+  bool play_ahead(float* output, double now, double due, double heard) noexcept;
+  bool pass_on(float* output, double now) noexcept;
+  // Output thread. The device's own queue has run empty.
+  void count_underflow() noexcept;
+
+  const anr::Format& input_format() const noexcept { return format_; }
+  anr::Format output_format() const noexcept { return setup_.output; }
+  double cushion_seconds() const noexcept { return setup_.cushion_seconds; }
+
   void attach() noexcept { attached_ = true; }
   // This is final. Afterwards nothing that was borrowed is used, so it can all be freed even if
   // a stream cannot be closed.
@@ -30,7 +41,10 @@ struct shim_live {
   void duplex(const float* input, float* output, const shim_device_times& times) noexcept;
   void capture(const float* input, const shim_device_times& times) noexcept;
   void playback(float* output, const shim_device_times& times) noexcept;
+  template <class Read>
+  bool play(float* output, Read read) noexcept;
   void process(const float* input) noexcept;
+  void apply_mute() noexcept;
   void account(double seconds, shim_status status) noexcept;
   bool is_stale(double age, double now) noexcept;
   void emit(const anr::Planar& audio, float* output) const noexcept;
@@ -45,6 +59,7 @@ struct shim_live {
   anr::Processor& processor_;  // The worker, if there is one.
   anr::Concealer concealer_;
   anr::DryMix bypass_;
+  anr::Ramp gain_;
   anr::Planar audio_;
   std::vector<float> interleaved_;
   double worker_seconds_ = 0;

@@ -1,6 +1,7 @@
 #include "live/clock_bridge.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "core/denormals.hpp"
 
@@ -17,6 +18,10 @@ constexpr double kSmoothing = 0.2;
 // Critically damped. An error as large as the dead band bends the pitch by two cents.
 constexpr double kProportional = 0.1, kIntegral = kProportional * kProportional / 4;
 constexpr double kMostDrift = 0.005;
+// A first guess at the lags that is better than this is not worth a gap to correct.
+constexpr double kGoodGuessSeconds = 0.002;
+// A queue's short cushion cannot absorb a sudden shift of this much, so that is jumped over.
+constexpr double kShiftSeconds = 0.005;
 constexpr int kPhases = 1 << 24;
 
 // Rates with a large common divisor would get a table with too few phases for a drifting ratio.
@@ -50,8 +55,7 @@ void ClockBridge::write(const float* frames, double now, double captured) noexce
 }
 
 void ClockBridge::read(float* const* audio, double now, double heard) noexcept {
-  const double end = fraction_ + output_.block * step_;
-  const double lag = now - (double(index_) + end) / input_.sample_rate;
+  const double lag = reader_lag(now);
   if (locked_ && lag - usual_reader_lag_ > cushion_ + kStallSeconds) {
     locked_ = false;  // All that waits is stale.
     window_ = {};
@@ -63,8 +67,7 @@ void ClockBridge::read(float* const* audio, double now, double heard) noexcept {
   filler_.apply(audio, nullptr, output_.block, present);
   observe(lag, heard);
 
-  index_ += int64_t(end);
-  fraction_ = end - std::floor(end);
+  advance();
   if (window_.blocks * output_.block >= kWindowSeconds * output_.sample_rate) end_window();
   const int64_t unneeded =
       locked_ ? index_ - filter_.reach()
@@ -72,11 +75,53 @@ void ClockBridge::read(float* const* audio, double now, double heard) noexcept {
   ring_.release(unneeded * input_.channels);
 }
 
+// A listener waits for the first audio, so this does not wait for a window to end before it locks.
+bool ClockBridge::read_ahead(float* const* audio, double now, double due, double heard) noexcept {
+  if (!locked_ && ring_.end() != seen_written_) {
+    usual_reader_lag_ = reader_lag(due);
+    jump(usual_reader_lag_ - writer_lag_ - cushion_);
+    window_ = {};
+    ahead_ = guessed_ = true;
+  }
+  if (due > now && !(locked_ && needed_end() <= ring_.end())) return false;
+  read(audio, due, heard);
+  return true;
+}
+
+bool ClockBridge::pass_on(float* const* audio, double now) noexcept {
+  index_ = std::max<int64_t>(index_, filter_.reach());
+  if (!fetch(audio)) return false;
+  advance();
+  ring_.release((index_ - filter_.reach()) * input_.channels);
+  if (needed_end() > ring_.end()) {  // Listeners time a delivery by its last frame.
+    averaged_windows_ = std::min(averaged_windows_ + 1, kAveragedWindows);
+    const double delay = now - double(index_) / input_.sample_rate - capture_lag_;
+    stats_.delay_seconds += (delay - stats_.delay_seconds) / averaged_windows_;
+  }
+  return true;
+}
+
+double ClockBridge::reader_lag(double now) const noexcept {
+  return now - (double(index_) + fraction_ + output_.block * step_) / input_.sample_rate;
+}
+
+// Where in the ring the samples end that the next block is made from.
+int64_t ClockBridge::needed_end() const noexcept {
+  const int last = int(fraction_ + (output_.block - 1) * step_);
+  return (index_ + last + filter_.reach() + 1) * input_.channels;
+}
+
+void ClockBridge::advance() noexcept {
+  const double end = fraction_ + output_.block * step_;
+  index_ += int64_t(end);
+  fraction_ = end - std::floor(end);
+}
+
 bool ClockBridge::fetch(float* const* audio) noexcept {
   const int channels = input_.channels, reach = filter_.reach();
-  const int count = int(fraction_ + (output_.block - 1) * step_) + 2 * reach;
-  const int64_t first = (index_ + 1 - reach) * channels;
-  if (first < ring_.begin() || first + count * channels > ring_.end()) return false;
+  const int64_t first = (index_ + 1 - reach) * channels, end = needed_end();
+  if (first < ring_.begin() || end > ring_.end()) return false;
+  const int count = int(end - first) / channels;
   ring_.peek(first, interleaved_.data(), count * channels);
   const NoDenormals no_denormals;
   for (int c = 0; c < channels; ++c) {
@@ -96,14 +141,14 @@ bool ClockBridge::fetch(float* const* audio) noexcept {
   return true;
 }
 
-void ClockBridge::observe(double reader_lag, double heard) noexcept {
+void ClockBridge::observe(double lag, double heard) noexcept {
   const int64_t written = ring_.end();
   if (written == 0) return;
   // An old lag says nothing of a writer that has stopped.
   if (written != seen_written_)
     window_.writer_lag = std::min<double>(window_.writer_lag, writer_lag_);
   seen_written_ = written;
-  window_.reader_lag = std::min(window_.reader_lag, reader_lag);
+  window_.reader_lag = std::min(window_.reader_lag, lag);
   window_.delay_sum += heard - (double(index_) + fraction_) / input_.sample_rate - capture_lag_;
   ++window_.blocks;
 }
@@ -113,8 +158,13 @@ void ClockBridge::end_window() noexcept {
   window_ = {};
   if (window.writer_lag == kNoLag) return;
   const double error = window.reader_lag - window.writer_lag - cushion_;
-  const bool large = std::abs(error) > cushion_ / 2;
+  const bool shifted =
+      ahead_ && std::abs(error - smooth_error_) > std::max(kShiftSeconds, cushion_ / 6);
+  const bool large = shifted || std::abs(error) > cushion_ / 2;
   usual_reader_lag_ = window.reader_lag;
+  if (std::exchange(guessed_, false) && std::abs(error) > kGoodGuessSeconds) {
+    locked_ = flowing_ = false;  // It is the first true lock, and no miss.
+  }
   if (!locked_ || std::abs(error) > cushion_ || (large && suspect_)) {
     jump(error);
   } else if (!large) {

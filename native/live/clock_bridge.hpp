@@ -8,6 +8,9 @@
 //   - once the error has grown, it resamples at a ratio that a PI controller steers;
 //   - after a large error it jumps, which drops a backlog.
 // Audio that is not there when due becomes silence, and is never played later.
+//
+// A device calls for each block with read(). One that has a queue of its own is instead given each
+// block as early as possible, with read_ahead(), and one with no clock uses pass_on().
 #pragma once
 #include <atomic>
 #include <memory>
@@ -34,8 +37,14 @@ class ClockBridge {
   void write(const float* frames, double now, double captured) noexcept;
   // Output thread. The first frame will be heard at `heard`.
   void read(float* const* audio, double now, double heard) noexcept;
+  // Output thread. Reads the block that the device needs at `due`, and says so, if it is there or
+  // can be waited for no longer.
+  bool read_ahead(float* const* audio, double now, double due, double heard) noexcept;
+  // Output thread. Reads the next block, and says so, if it is there.
+  bool pass_on(float* const* audio, double now) noexcept;
   // Output thread.
   const Stats& stats() const noexcept { return stats_; }
+  bool flowing() const noexcept { return flowing_; }
 
  private:
   struct Window {
@@ -45,8 +54,11 @@ class ClockBridge {
   };
   static constexpr double kNoLag = 1e300;
 
+  double reader_lag(double now) const noexcept;
+  int64_t needed_end() const noexcept;
   bool fetch(float* const* audio) noexcept;
-  void observe(double reader_lag, double heard) noexcept;
+  void advance() noexcept;
+  void observe(double lag, double heard) noexcept;
   void end_window() noexcept;
   void jump(double seconds) noexcept;
   void steer(double error) noexcept;
@@ -69,6 +81,8 @@ class ClockBridge {
   double device_delay_ = 0;  // All of the delay that lies outside the cushion.
   int averaged_windows_ = 0;
   bool locked_ = false, steering_ = false, suspect_ = false, flowing_ = false;
+  bool ahead_ = false;    // The reader uses read_ahead().
+  bool guessed_ = false;  // The lock rests on one block, as no window has ended since.
   Stats stats_;
 };
 

@@ -1,5 +1,5 @@
-// What the audio threads and the rest of the program share: counters, meters, the bypass switch and
-// the recording. It outlasts the Callbacks, which are made anew whenever the devices are opened.
+// What the audio threads and the rest of the program share: counters, meters, the switches and the
+// recording. It outlasts the Callbacks, which are made anew whenever the devices are opened.
 #pragma once
 #include <atomic>
 

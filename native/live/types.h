@@ -24,6 +24,12 @@ typedef struct {
   int32_t silence;          // Not 0: conceal by silence.
 } shim_live_setup;
 
+typedef enum {
+  SHIM_STREAM_OPENING = 0,
+  SHIM_STREAM_RUNNING = 1,
+  SHIM_STREAM_ENDED = 2
+} shim_server_stream_state;
+
 // PortAudio's PaStreamCallbackTimeInfo.
 typedef struct {
   double captured, now, heard;

@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.support.data import ROOT
 
 _NEEDED = (
-    "live/*.cpp",
+    "live/[!p]*.cpp",  # Not the pipe and the streams, which need a sound server.
     "bindings/live.cpp",
     "core/error.cpp",
     "signal/dry_mix.cpp",
