@@ -2,6 +2,7 @@
 
 import errno
 import http.server
+import io
 import os
 import re
 import struct
@@ -9,6 +10,7 @@ import threading
 from contextlib import suppress
 from functools import cache
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -219,11 +221,12 @@ def test_an_id3v2_tag_behind_the_audio_is_a_tag_and_stays(name, encoded, tmp_pat
     assert len(decode(path)[0]) == len(SPEECH)
 
 
-def test_a_short_mp3_whose_data_looks_like_headers_is_read(tmp_path):
-    header = b"\xff\xfb\x90\xc0"
-    frame = (header + bytes(40) + header * 4).ljust(417, b"\0")
-    audio, warnings = decode(saved(tmp_path, frame * 5, "a.mp3"))
-    assert (len(audio), warnings) == (5 * 1152, [])
+def test_an_mp3_too_short_for_ffmpeg_to_recognise_is_read(encoded, tmp_path):
+    frames = encoded("-write_xing 0 -id3v2_version 0 -b:a 64k a.mp3")[: 3 * 192]
+    path = saved(tmp_path, b"stray bytes before " * 400 + frames, "a.mp3")
+    with pytest.raises(av.FFmpegError):
+        av.open(io.BytesIO(path.read_bytes()))
+    assert len(decode(path)[0]) == 3 * 1152
 
 
 @settings(max_examples=300)
