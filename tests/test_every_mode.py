@@ -151,7 +151,7 @@ def test_no_option_is_left_out():
     assert list(UNUSUAL) == [field.name for field in dataclasses.fields(StreamOptions)]
 
 
-@pytest.mark.parametrize("option", [name for name in UNUSUAL if name != "safeguards"])
+@pytest.mark.parametrize("option", UNUSUAL)
 def test_the_recording_tells_whether_an_option_is_set(streamed, option):
     for rate in (44100, 48000):
         changed = snr(streamed("cpu", rate), streamed("cpu", rate, **CHOICES[option]))

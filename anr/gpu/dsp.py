@@ -12,6 +12,7 @@ SOURCE = "dsp.cu"
 THREADS = declarations.constant(SOURCE, "kDspThreads")
 """The threads of a block that transforms frames."""
 
+_FEATURE_THREADS = declarations.constant(SOURCE, "kFeatureThreads")
 _RUN = 8
 """The number of consecutive hops that such a block transforms."""
 
@@ -66,9 +67,12 @@ class Dsp:
             "steps": _size_of("Step"),
             "channels": _size_of("Channel"),
             "spectra": 8 * BINS * (depth + FILTER_TAPS - 1),
-            "levels": 4 * BANDS * depth,
+            "powers": 4 * BANDS * depth,
+            "measures": _size_of("Measures") * depth,
+            "remedies": _size_of("Remedy") * depth,
             "feat_erb": 4 * BANDS * depth,
             "feat_spec": 8 * FILTER_BINS * depth,
+            "retentions": 4 * depth,
             "mask": 4 * BANDS * depth,
             "coefs": 8 * FILTER_BINS * FILTER_TAPS * depth,
             "lsnr_unit": 4 * depth,
@@ -95,7 +99,7 @@ class Dsp:
         stream.launch(kernels["begin_steps"], blocks, THREADS, dsp, bank.packed(), count)
         grid = (count, self._runs)
         stream.launch(kernels["transform"], grid, THREADS, dsp, bank.packed(), _RUN)
-        stream.launch(kernels["features"], count, FILTER_BINS + BANDS, dsp)
+        stream.launch(kernels["features"], count, _FEATURE_THREADS, dsp)
 
     def synthesise(self, stream: Stream, bank: Bank, slots: range) -> None:
         """Turn the network's outputs into the bank's samples and reports."""

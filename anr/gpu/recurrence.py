@@ -72,7 +72,11 @@ class Recurrences:
             self._launch(stream, dsp, slots, grus[first : first + at_once])
 
     def _launch(self, stream: Stream, dsp: Dsp, slots: int, grus: Sequence[Recurrence]) -> None:
-        packed = b"".join(declarations.pack(SOURCE, "Recurrence", **asdict(gru)) for gru in grus)
+        retentions = dsp.address("retentions")
+        packed = b"".join(
+            declarations.pack(SOURCE, "Recurrence", **asdict(gru), retentions=retentions)
+            for gru in grus
+        )
         arguments = (dsp.packed(), declarations.pack(SOURCE, "Recurrences", at=packed))
         if self._in_cluster and slots <= _CLUSTER_SLOTS:
             stream.launch(self._in_cluster, (self._team, slots, len(grus)), _THREADS, *arguments)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <new>
 
-#include "dsp/deep_filter.hpp"
 #include "dsp/features.hpp"
 
 namespace anr::cpu {
@@ -51,13 +50,16 @@ void Chunk::run_step(int step) noexcept {
   }
 }
 
-void Chunk::analyse(const Hop& hop, int frame) const {
+void Chunk::analyse(const Hop& hop, int frame) {
   if (hop.starts_stream) {
     new (hop.state) SignalState;
     std::fill_n(hop.state + kSignalFloats, model_.state_size, 0.0f);
   }
   float *erb = frames_.at(model_.feat_erb, frame), *spec = frames_.at(model_.feat_spec, frame);
-  signal_state(hop).features.advance(model_.stft, hop.input, spectrum(frame), erb, spec);
+  const Remedy remedy = signal_state(hop).features.advance(
+      model_.stft, hop.input, hop.job->safeguards, spectrum(frame), erb, spec);
+  offsets_[frame] = remedy.offset;
+  frames_.retentions[frame] = remedy.retention;
   show("spec", spectrum(frame).re, Model::kSpectrumFloats);
   show("feat_erb", erb, kBands);
   show("feat_spec", spec, 2 * kFilterBins);
@@ -72,14 +74,24 @@ void Chunk::synthesise(const Hop& hop, int frame) const {
     return;
   }
   Spectrum clean;
-  const Spectrum& noisy = state.filter.noisy(model_.lookahead);
-  state.filter.apply(frames_.at(model_.mask, frame), frames_.at(model_.coefs, frame),
-                     model_.lookahead, clean);
-  if (hop.job->post_filter != 0) apply_post_filter(noisy, hop.job->post_filter, clean);
-  if (hop.job->dry != 0) apply_limit(noisy, hop.job->dry, clean);
+  if (offsets_[frame] == 0) {
+    filter(state.filter, frame, hop.job->post_filter, clean);
+  } else {
+    // The ring keeps the spectra as they came, so that all taps lose the same, newest offset.
+    DeepFilter centred = state.filter;
+    centred.remove_offset(offsets_[frame]);
+    filter(centred, frame, hop.job->post_filter, clean);
+  }
+  if (hop.job->dry != 0) apply_limit(state.filter.noisy(model_.lookahead), hop.job->dry, clean);
   show("spec_out", clean.re, Model::kSpectrumFloats);
   model_.stft.synthesise(clean, state.tail, hop.output);
   *hop.report = {0, kMinLsnr + (kMaxLsnr - kMinLsnr) * *frames_.at(model_.lsnr_unit, frame)};
+}
+
+void Chunk::filter(const DeepFilter& spectra, int frame, float post_filter, Spectrum& clean) const {
+  spectra.apply(frames_.at(model_.mask, frame), frames_.at(model_.coefs, frame), model_.lookahead,
+                clean);
+  if (post_filter != 0) apply_post_filter(spectra.noisy(model_.lookahead), post_filter, clean);
 }
 
 Spectrum& Chunk::spectrum(int frame) const {

@@ -3,6 +3,7 @@
 #pragma once
 #include "core/slot_types.h"
 #include "cpu/model.hpp"
+#include "dsp/deep_filter.hpp"
 
 namespace anr::cpu {
 
@@ -36,8 +37,9 @@ class Chunk {
   void run_step(int step) noexcept;
 
  private:
-  void analyse(const Hop& hop, int frame) const;
+  void analyse(const Hop& hop, int frame);
   void synthesise(const Hop& hop, int frame) const;
+  void filter(const DeepFilter& spectra, int frame, float post_filter, Spectrum& clean) const;
   Spectrum& spectrum(int frame) const;
   void show(const char* name, const float* values, int count) const;
 
@@ -45,6 +47,7 @@ class Chunk {
   const Probe probe_;
   Frames frames_;
   Hop hops_[kMaxFrames];
+  float offsets_[kMaxFrames];  // The DC offset that the analysis found in each frame.
   int hop_count_ = 0, turn_start_ = 0;
 };
 

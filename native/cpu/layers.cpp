@@ -198,12 +198,14 @@ class GruLayer final : public Base {
   }
 
   void run(const Frames& frames, int, int count) const noexcept override {
-    const Rows<const float> x{frames.at(input, 0), frames.records.stride};
-    const Rows<float> rows{frames.at(work, 0), x.stride};
     if (std::count(frames.states, frames.states + count, frames.states[0]) == count) {
-      run_stream(frames.states[0] + state_offset, x, rows, count);
+      for (int first = 0, end = 1; first < count; first = end++) {
+        while (end < count && frames.retentions[end] == 1) ++end;
+        run_stream(frames, first, end - first);
+      }
     } else {
-      kernels_.gru_gates(gru_, x, rows, count);
+      const ptrdiff_t stride = frames.records.stride;
+      kernels_.gru_gates(gru_, {frames.at(input, 0), stride}, {frames.at(work, 0), stride}, count);
       for (int turn = 0, first = 0; turn < frames.turns; first = frames.turn_ends[turn++]) {
         run_turn(frames, first, frames.turn_ends[turn] - first);
       }
@@ -228,20 +230,29 @@ class GruLayer final : public Base {
     std::memcpy(state + 4 * gru_.units, &note, sizeof note);
   }
 
-  void run_stream(float* state, Rows<const float> x, Rows<float> rows, int count) const {
+  void recall(const Frames& frames, int frame) const {
+    const float *state = frames.states[frame] + state_offset, share = frames.retentions[frame];
+    float* units = before(frames.at(work, frame));
+    for (int i = 0; i < gru_.units; ++i) units[i] = share * state[i];
+  }
+
+  // Only the first of these frames may lose part of the state.
+  void run_stream(const Frames& frames, int first, int count) const {
+    const Rows<const float> x{frames.at(input, first), frames.records.stride};
+    const Rows<float> rows{frames.at(work, first), x.stride};
+    float* state = frames.states[first] + state_offset;
     Note note;
     std::memcpy(&note, state + 4 * gru_.units, sizeof note);
-    std::copy_n(state, gru_.units, before(rows.data));
+    recall(frames, first);
+    const bool carries = note.layer == identity_ && frames.retentions[first] == 1;
     const Carry carry =
         kernels_.gru_sequence(gru_, x, rows, count, before(rows.data), state + gru_.units,
-                              note.layer == identity_ ? note.carry : Carry::kNothing);
+                              carries ? note.carry : Carry::kNothing);
     keep(state, rows.data + (count - 1) * rows.stride, carry);
   }
 
   void run_turn(const Frames& frames, int first, int count) const {
-    for (int frame = first; frame < first + count; ++frame) {
-      std::copy_n(frames.states[frame] + state_offset, gru_.units, before(frames.at(work, frame)));
-    }
+    for (int frame = first; frame < first + count; ++frame) recall(frames, frame);
     float* row = frames.at(work, first);
     kernels_.gru_step_many(gru_, row, before(row), after(row), frames.records.stride, count);
     for (int frame = first; frame < first + count; ++frame) {

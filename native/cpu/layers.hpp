@@ -21,6 +21,7 @@ struct Frames {
   int count = 0, turns = 0;
   float* states[kMaxFrames] = {};  // Of each frame's stream.
   int turn_ends[kMaxFrames] = {};
+  float retentions[kMaxFrames] = {};  // The share of its state that a GRU keeps before each frame.
 
   float* at(Place place, int frame) const {
     return (place.per_frame ? records.data + frame * records.stride : shared) + place.offset;

@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "dsp/four.hpp"
+#include "dsp/safeguards.hpp"
 
 namespace anr {
 namespace {
@@ -37,6 +38,15 @@ float magnitude(const Spectrum& spectrum, int bin) {
 void DeepFilter::push(const Spectrum& spectrum) noexcept {
   newest_ = (newest_ + 1) % kFilterTaps;
   ring_[newest_] = spectrum;
+  pushed_ = std::min(pushed_ + 1, kFilterTaps + Offset::kOnsetFrames);
+}
+
+void DeepFilter::remove_offset(float offset) noexcept {
+  for (int age = 0; age < kFilterTaps; ++age) {
+    Spectrum& spectrum = ring_[(newest_ + kFilterTaps - age) % kFilterTaps];
+    if (pushed_ - age <= Offset::kOnsetFrames) spectrum = {};
+    anr::remove_offset(offset, spectrum);
+  }
 }
 
 void DeepFilter::apply(const float* mask, const float* coefs, int lookahead,

@@ -17,9 +17,13 @@ class DeepFilter {
   // Cleans noisy(lookahead) with `mask[band]` and `coefs[bin][tap][real, imaginary]`.
   void apply(const float* mask, const float* coefs, int lookahead, Spectrum& clean) const noexcept;
 
+  // Takes a DC offset out of all the spectra, and silences those that hold its onset.
+  void remove_offset(float offset) noexcept;
+
  private:
   Spectrum ring_[kFilterTaps] = {};
   int newest_ = 0;
+  int pushed_ = 0;  // Counted only until the onset has left the ring.
 };
 
 // Lowers further the bins that were lowered most.

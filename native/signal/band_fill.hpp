@@ -19,6 +19,8 @@ class BandFill {
   // Adds to whole hops at the model's rate, in place. Digital silence stays silent.
   void add(float* audio, int hops) noexcept;
   void reset() noexcept { state_ = {}; }
+  void forget_level() noexcept { state_.energy = state_.weight = 0; }
+  bool has_work() const noexcept { return bool(noise_); }
 
  private:
   struct State {

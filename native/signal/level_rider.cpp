@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "core/denormals.hpp"
 
@@ -35,13 +36,16 @@ LevelRider::LevelRider(const shim_framing& model, int hops_under_way)
       offset_(late_hops_ * hop_ - model.delay),
       lines_(late_hops_ + hops_under_way) {}
 
-void LevelRider::raise(float* audio, int hops) noexcept {
+void LevelRider::raise(float* hop, bool safeguards) noexcept {
   const NoDenormals no_denormals;
-  for (float* hop = audio; hop < audio + hops * hop_; hop += hop_) {
-    const Line line = lines_[written_] = follow(hop);
-    written_ = (written_ + 1) % lines_.size();
-    for (int i = 0; i < hop_; ++i) hop[i] *= line.at(i);
+  const Line line = lines_[written_] = follow(hop, safeguards);
+  if (std::exchange(restarts_, false)) {
+    for (int back = 1; back < late_hops_; ++back) {
+      lines_[(written_ + lines_.size() - back) % lines_.size()] = line;
+    }
   }
+  written_ = (written_ + 1) % lines_.size();
+  for (int i = 0; i < hop_; ++i) hop[i] *= line.at(i);
 }
 
 void LevelRider::lower(float* audio, int hops) noexcept {
@@ -56,7 +60,7 @@ void LevelRider::lower(float* audio, int hops) noexcept {
   }
 }
 
-LevelRider::Line LevelRider::follow(const float* hop) noexcept {
+LevelRider::Line LevelRider::follow(const float* hop, bool safeguards) noexcept {
   auto& [started, glides, steady_gain, gain] = state_;
   float before = gain;
   if (!enabled_) {
@@ -70,9 +74,20 @@ LevelRider::Line LevelRider::follow(const float* hop) noexcept {
     steady_gain = std::clamp(steady_gain, 1.0f, kMaxGain);
     gain = std::max(std::min({steady_gain, gain * recovery_, kCeiling / level}), 1.0f);
     if (!glides) before = gain;
+    if (safeguards && overloads(hop, line_between(before, gain))) {
+      const auto [least, most] = std::minmax_element(hop, hop + hop_);
+      before = gain = std::clamp(1 / std::max(-*least, *most), 1.0f, gain);
+    }
     started = glides = true;
   }
-  return {before, (gain - before) / float(hop_)};
+  return line_between(before, gain);
+}
+
+bool LevelRider::overloads(const float* hop, Line line) const noexcept {
+  constexpr float kMaxPeak = 1.2f;  // The band fill is still to be added.
+  int found = 0;
+  for (int i = 0; i < hop_; ++i) found |= std::abs(hop[i] * line.at(i)) > kMaxPeak;
+  return found;
 }
 
 void LevelRider::reset() noexcept {

@@ -16,10 +16,14 @@ class LevelRider {
   // Raising may run ahead of lowering by up to `hops_under_way`.
   LevelRider(const shim_framing& model, int hops_under_way);
 
-  // Both work in place on whole hops: on the model's input, and later on its output.
-  void raise(float* audio, int hops) noexcept;
+  // These work in place: on a hop of the model's input, and later on whole hops of its output.
+  // With `safeguards`, a sudden sound is never raised so far that the model would be overloaded.
+  void raise(float* hop, bool safeguards) noexcept;
   void lower(float* audio, int hops) noexcept;
   void reset() noexcept;
+  // The next hop sets the gain as the first one did. The hops before it were measured wrongly, so
+  // what the model has yet to give of them is lowered by the new gain too.
+  void start_again() noexcept { state_ = {}, restarts_ = true; }
 
   // While it is off, the gain is 1.
   void set_enabled(bool enabled) noexcept { enabled_ = enabled; }
@@ -38,11 +42,15 @@ class LevelRider {
   };
 
   // Moves the gain on, given the next hop.
-  Line follow(const float* hop) noexcept;
+  Line follow(const float* hop, bool safeguards) noexcept;
+  Line line_between(float from, float to) const noexcept {
+    return {from, (to - from) / float(hop_)};
+  }
+  bool overloads(const float* hop, Line line) const noexcept;
 
   int hop_;
   float rise_, fall_, recovery_;  // The changes of gain in one hop.
-  bool enabled_ = true;
+  bool enabled_ = true, restarts_ = false;
   State state_;
 
   // The gains wait in a ring for the model's output. That is late by `late_hops_` hops less

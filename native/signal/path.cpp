@@ -23,7 +23,7 @@ Path::Path(const Framing& model, const Format& format, const PathOptions& option
   for (int c = 0; c < format.channels; ++c) {
     channels_.push_back({trip.way_in(format.max_frames + trip.outer_frames(hop_) + 1),
                          trip.way_out(latency_, trip.inner_frames(format.max_frames + 1) + hop_),
-                         BandFill(format.sample_rate, model), std::nullopt});
+                         BandFill(format.sample_rate, model), std::nullopt, OffsetFinder()});
     if (options.keep_quiet_speech) channels_.back().rider.emplace(model, hops_under_way);
   }
   if (links(options, format.channels)) link_.emplace(model, format.channels, hops_under_way);
@@ -34,6 +34,7 @@ void Path::reset() noexcept {
     channel.way_in.reset();
     channel.way_out.reset();
     channel.fill.reset();
+    channel.offset = {};
     if (channel.rider) channel.rider->reset();
   }
   if (link_) link_->reset();
@@ -56,10 +57,25 @@ void Path::send(float* const* model_input, int hops) noexcept {
     channel.way_in.read(audio, hops * hop_);
     // Resampling can overshoot the largest sample that slots take.
     std::transform(audio, audio + hops * hop_, audio, made_safe);
-    if (link_) link_->remember(c, audio, hops);
-    if (channel.rider) channel.rider->raise(audio, hops);
-    channel.fill.add(audio, hops);
+    if (!link_ && !channel.rider && !channel.fill.has_work()) continue;
+    for (int hop = 0; hop < hops; ++hop) prepare_hop(c, audio + hop * hop_);
   }
+}
+
+void Path::prepare_hop(int c, float* hop) noexcept {
+  Channel& channel = channels_[c];
+  // These stages work without a DC offset. It is put back for the model's own safeguard, which can
+  // also take it out of the frames that came before it was found.
+  const float offset = safeguards_ ? channel.offset.follow(hop, hop_) : 0;
+  if (offset != 0 && channel.offset.was_there_from_start()) {
+    channel.fill.forget_level();
+    if (channel.rider) channel.rider->start_again();
+  }
+  for (int i = 0; offset != 0 && i < hop_; ++i) hop[i] -= offset;
+  if (link_) link_->remember(c, hop, 1);
+  if (channel.rider) channel.rider->raise(hop, safeguards_);
+  channel.fill.add(hop, 1);
+  for (int i = 0; offset != 0 && i < hop_; ++i) hop[i] += offset;
 }
 
 shim_job Path::next_job(int hops) noexcept {

@@ -16,6 +16,7 @@
 #include "signal/channel_link.hpp"
 #include "signal/dry_mix.hpp"
 #include "signal/level_rider.hpp"
+#include "signal/offset_finder.hpp"
 #include "signal/resampler.hpp"
 
 namespace anr {
@@ -82,10 +83,13 @@ class Path {
     Resampler way_in, way_out;
     BandFill fill;
     std::optional<LevelRider> rider;
+    OffsetFinder offset;
   };
 
   Path(const Framing& model, const Format& format, const PathOptions& options, int hops_under_way,
        Timing timing, const RoundTrip& trip);
+  // The stages of the send half that follow the resampler.
+  void prepare_hop(int channel, float* hop) noexcept;
 
   const int hop_, latency_;
   std::vector<Channel> channels_;

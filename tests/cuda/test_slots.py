@@ -12,6 +12,7 @@ from anr.backends.reference import ReferenceBackend
 from anr.backends.slots import JOB, SlotShape
 from anr.gpu.device import open_device
 from anr.model.constants import HOP
+from tests.support import hard_audio
 from tests.support.fake_gpu import FakeGpu
 from tests.support.signals import speech_like
 
@@ -31,6 +32,7 @@ def script(depth, rounds):
     jobs["dry"][:, 1], jobs["post_filter"][:, 2] = 0.25, 0.02
     seconds = rounds * depth / 100
     audio = np.stack([speech_like(seconds, seed=kind) for kind in range(KINDS)])
+    jobs["safeguards"][:, 1:], audio[1] = True, hard_audio.narrowed(audio[1], 8000) + 0.05
     audio = audio.reshape(KINDS, rounds, -1).swapaxes(0, 1).copy()
     if depth == 1:
         audio[3, 1, 479] = np.nan

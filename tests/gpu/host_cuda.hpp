@@ -194,6 +194,19 @@ inline float __shfl_xor_sync(unsigned, float value, int mask) {
   return host::share_in_warp(value)[threadIdx.x % 32 ^ mask];
 }
 
+inline float __shfl_sync(unsigned, float value, int lane) {
+  return host::share_in_warp(value)[lane];
+}
+
+inline unsigned __ballot_sync(unsigned, int vote) {
+  const int* votes = host::share_in_warp(vote);
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; ++lane) bits |= unsigned(votes[lane] != 0) << lane;
+  return bits;
+}
+
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+
 inline unsigned __brev(unsigned bits) {
   unsigned reversed = 0;
   for (int i = 0; i < 32; ++i) reversed |= (bits >> i & 1) << (31 - i);
@@ -212,6 +225,7 @@ inline unsigned __float_as_uint(float x) { return host::bits<unsigned>(x); }
 inline float __uint_as_float(unsigned x) { return host::bits<float>(x); }
 inline float __fdividef(float x, float y) { return x / y; }
 #define __expf(x) std::exp(float(x))
+#define __log2f(x) std::log2(float(x))
 inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
 inline float sinpif(float x) { return float(std::sin(M_PI * x)); }
 inline void sincospif(float x, float* sine, float* cosine) {

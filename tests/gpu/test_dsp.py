@@ -15,6 +15,7 @@ from anr.gpu.device import open_device
 from anr.gpu.dsp import SOURCE, Bank, Dsp
 from anr.model.constants import BANDS, BINS, FILTER_BINS, HOP
 from tests.gpu import host_cuda
+from tests.support import hard_audio
 from tests.support.signals import snr, speech_like
 
 NETWORK_OUTPUTS = {"mask": (BANDS, 1), "coefs": (FILTER_BINS, 10), "lsnr_unit": (1, 1)}
@@ -39,7 +40,7 @@ def reference(monkeypatch):
         return {name: rng.uniform(0, 1, shape) for name, shape in NETWORK_OUTPUTS.items()}
 
     def stages(audio, lookahead, **options):
-        plan = SimpleNamespace(lookahead=lookahead, states={})
+        plan = SimpleNamespace(lookahead=lookahead, states={}, dispatches=())
         stream = channel.Channel(plan)
         return [stream.step(plan, hop, **options) for hop in audio.reshape(-1, HOP)]
 
@@ -55,9 +56,9 @@ class Rig:
         self.dsp = Dsp(arena, 2, depth, lookahead)
         self.bank = Bank.allocate(arena, 2, depth).from_slot(1, depth)
 
-    def analyse(self, audio, fresh=False, dry=0, post_filter=0):
+    def analyse(self, audio, fresh=False, dry=0, post_filter=0, safeguards=False):
         self.stream.write(self.bank.input, np.resize(audio, max(len(audio), 1)))
-        job = (len(audio) // HOP, fresh, False, dry, post_filter)
+        job = (len(audio) // HOP, fresh, safeguards, dry, post_filter)
         self.stream.write(self.bank.jobs, np.array(job, JOB))
         self.dsp.analyse(self.stream, self.bank, range(1, 2))
 
@@ -129,6 +130,34 @@ def test_synthesis_follows_the_reference(arena, reference, depth, lookahead, opt
         outputs.append(output)
         assert report["lsnr"] == pytest.approx([float(h["lsnr"]) for h in stages[job]], abs=1e-4)
     assert snr(np.concatenate([hop["output"] for hop in stages]), np.concatenate(outputs)) > 115
+
+
+@pytest.mark.parametrize(("depth", "lookahead"), [(1, 2), (20, 0)])
+@pytest.mark.parametrize("make", hard_audio.AT_ONCE)
+def test_the_safeguards_follow_the_reference(arena, reference, make, depth, lookahead):
+    audio = make(12 if depth == 1 else 120)
+    options = {"safeguards": True, "dry": 0.1, "post_filter": 0.02}
+    stages, unguarded = reference(audio, lookahead, **options), reference(audio, lookahead)
+    assert snr(*(np.array([hop["feat_erb"] for hop in run]) for run in (stages, unguarded))) < 30
+    rig = Rig(arena, depth, lookahead)
+    rig.analyse(hard_audio.everything(depth), fresh=True, **options)  # To be forgotten.
+    for job in (slice(first, first + depth) for first in range(0, len(stages), depth)):
+        rig.analyse(samples(audio, job), fresh=job.start == 0, **options)
+        for name in ("feat_erb", "feat_spec"):
+            if rows := [hop[name] for hop in stages[job] if "mask" in hop]:
+                np.testing.assert_allclose(rig.read(name, *np.shape(rows)), rows, 1e-3, 1e-3)
+        wanted = np.concatenate([hop["output"] for hop in stages[job]])
+        output, _ = rig.synthesise(stages[job])
+        np.testing.assert_allclose(output, wanted, atol=1e-5 * np.abs(audio).max())
+
+
+def test_a_long_pause_sets_the_retentions_of_the_reference(arena, reference):
+    audio = hard_audio.pause(900)
+    wanted = [hop["retention"] for hop in reference(audio, 2, safeguards=True)[2:]]
+    assert min(wanted) < 1
+    rig = Rig(arena, 900, 2)
+    rig.analyse(audio, fresh=True, safeguards=True)
+    np.testing.assert_array_equal(rig.read("retentions", 898), wanted)
 
 
 @pytest.mark.parametrize("bad", [None, np.nan, -np.inf, 2e6])

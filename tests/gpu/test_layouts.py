@@ -20,7 +20,18 @@ from tests.support.data import ROOT
 from tests.support.fake_gpu import FakeGpu
 
 STRUCTS = {
-    "tensorrt.cu": ["Job", "Report", "Step", "Channel", "Bank", "Dsp", "Span", "States"],
+    "tensorrt.cu": [
+        "Job",
+        "Report",
+        "Step",
+        "Channel",
+        "Measures",
+        "Remedy",
+        "Bank",
+        "Dsp",
+        "Span",
+        "States",
+    ],
     "network/gates.cu": ["SlotRange", "Gru", "Grus"],
     "network/recurrence.cu": ["Recurrence", "Recurrences"],
 }
@@ -89,9 +100,9 @@ def test_both_kinds_of_gru_kernel_take_as_many_grus():
 
 
 def test_a_parameter_needs_exactly_the_members_of_its_struct():
-    packed = declarations.pack("tensorrt.cu", "Span", slot_size=2, offset=1)
-    assert np.frombuffer(packed, "i8").tolist() == [1, 2]
-    for members in ({"offset": 1}, {"offset": 1, "slot_size": 2, "other": 3}):
+    packed = declarations.pack("tensorrt.cu", "Span", slot_size=2, recurrent=3, offset=1)
+    assert np.frombuffer(packed, "i8").tolist() == [1, 2, 3]
+    for members in ({"offset": 1}, {"offset": 1, "slot_size": 2, "recurrent": 0, "other": 3}):
         with pytest.raises(TypeError, match="Span has the members"):
             declarations.pack("tensorrt.cu", "Span", **members)
 

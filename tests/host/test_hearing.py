@@ -101,9 +101,9 @@ def test_a_file_has_its_snr_and_its_share_of_speech(outcomes, settings):
 def test_only_a_file_that_would_be_erased_is_warned_of(outcomes):
     noisy = pair()[1]
     quiet, long_pause = at_level(noisy, -60), np.pad(at_level(noisy, -38), (0, 10 * len(noisy)))
-    arrays = [quiet, at_level(noisy, -40), long_pause]
+    arrays = [quiet, quiet + 0.1, at_level(noisy, -40), long_pause]
     warned = ["--keep-quiet-speech" in "".join(each.warnings) for each in outcomes(arrays)]
-    assert warned == [True, False, False]
+    assert warned == [True, True, False, False]
     for options in ({"keep_quiet_speech": True}, {"atten_limit_db": 0}):
         assert not outcomes([quiet], **options)[0].warnings
 

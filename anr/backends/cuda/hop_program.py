@@ -18,8 +18,8 @@ _MOST_SUMS = 16
 """The most sums of a product that one thread has registers for."""
 _GRU_WEIGHTS_PER_BLOCK = 16 * THREADS
 """A block holds this many weights of each of a GRU's three gates."""
-_TRANSFORM_FLOATS = 3400
-"""Shared memory for an Fft and the band levels. A static_assert in hop.cuh checks it."""
+_TRANSFORM_FLOATS = 3364
+"""Shared memory for an Fft. A static_assert in hop.cuh checks it."""
 _RESULTS = ("mask", "coefs", "lsnr_unit")
 
 
@@ -97,11 +97,11 @@ class HopProgram:
             if self._flow.history(d)
         ]
         return [
-            "const Analysis analysis(hop);",
+            "Analysis analysis(hop);",
             self._prefetch(role, code, "hop.prefetch_channel()", *rings),
             analyse,
             *braced("if (hop.runs())", network),
-            "analysis.release_spectra();",
+            "analysis.finish();",
         ]
 
     def _middle_lines(self, role: _Role, code: BlockCode) -> list[str]:
@@ -111,7 +111,7 @@ class HopProgram:
             start.append(f"GruPart<{self._flow.hidden}> gru({weights}, part);")
             state = code.tile(gru.output, hops_ago=1)
             code.load(state, "kOldState", self._array(gru.output))
-            code.statements.add(Call("gru.prepare", (state,)), [state])
+            code.statements.add(Call("gru.prepare", (state,), "hop, block"), [state])
         self._add_layers(role, code)
         if gru:
             source = code.tile(gru.input)

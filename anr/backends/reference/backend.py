@@ -54,17 +54,18 @@ class _Runner:
 
     def run(self, bank: int) -> None:
         buffers, plan = self._buffers, self.plan
-        for slot, job in enumerate(buffers.jobs[bank].tolist()):
-            hops, fresh, _safeguards, dry, post_filter = job
+        for slot, job in enumerate(buffers.jobs[bank]):
+            hops = int(job["hops"])
+            options = {name: job[name].item() for name in ("dry", "post_filter", "safeguards")}
             samples = buffers.input[bank, slot, : hops * HOP]
             output = buffers.output[bank, slot].reshape(-1, HOP)
             output[:] = 0
             if lib.shim_find_bad_sample(native.floats(samples), samples.size) >= 0:
                 buffers.reports[bank, slot] = (True, 0)
             elif hops:
-                if fresh:
+                if job["fresh"]:
                     self._channels[slot] = Channel(plan)
                 for index, hop in enumerate(samples.reshape(hops, HOP)):
-                    stages = self._channels[slot].step(plan, hop, dry, post_filter)
+                    stages = self._channels[slot].step(plan, hop, **options)
                     output[index] = stages["output"]
                     buffers.reports[bank, slot, index] = (False, stages["lsnr"])

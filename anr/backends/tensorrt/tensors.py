@@ -11,7 +11,7 @@ from anr.backends.tensorrt.sections import BatchShape
 from anr.gpu import declarations
 from anr.gpu.arena import Arena
 from anr.gpu.dsp import Dsp
-from anr.model.plan import INPUTS, OUTPUTS, Plan
+from anr.model.plan import INPUTS, OUTPUTS, Op, Plan
 
 SOURCE = "tensorrt.cu"
 
@@ -33,9 +33,9 @@ class Tensors:
             self._spans[name] = (size, slot_bytes)
             size += round_up(slots * slot_bytes, _ALIGNMENT)
         self._buffers = [arena.allocate(size) for _ in range(2)]
-        self._span_table = arena.upload(
-            np.array([*self._spans.values()], declarations.layout(SOURCE, "Span"))
-        )
+        grus = {d.state for d in plan.dispatches if d.op is Op.GRU}
+        spans = [(*span, name in grus) for name, span in self._spans.items()]
+        self._span_table = arena.upload(np.array(spans, declarations.layout(SOURCE, "Span")))
 
     @staticmethod
     def size(plan: Plan, batch: BatchShape, capacity: int) -> int:

@@ -1,5 +1,6 @@
 // Analysis and synthesis over slots and hops. anr/gpu/dsp.py launches these kernels.
-#include "dsp.cuh"
+#include "analysis.cuh"
+#include "synthesis.cuh"
 
 using namespace anr;
 
@@ -25,14 +26,29 @@ extern "C" __global__ void __launch_bounds__(kDspThreads) transform(Dsp dsp, Ban
   for (int hop = first; hop < min(first + run, step.hops); ++hop) {
     const float* input = bank.input + dsp.row(slot, hop) * kHop;
     for (int i = threadIdx.x; i < kHop; i += blockDim.x) fft.frame()[kHop + i] = input[i];
-    transform_hop(fft, dsp, bank, slot, step, hop);
+    const bool overloads = transform_hop(fft, dsp, bank, slot, step, hop);
+    measure_hop(fft.spectrum(), overloads, dsp.measures[dsp.row(slot, hop)]);
   }
 }
 
-// Normalises the features, with a block for each slot and a thread for each feature.
-extern "C" __global__ void __launch_bounds__(kFeatures) features(Dsp dsp) {
+constexpr int kFeatureThreads = 256;
+
+// Makes the features, with a block for each slot. Each of its three stages takes the hops in order,
+// so they work at the same time in different warps, each one batch of hops behind the stage before.
+extern "C" __global__ void __launch_bounds__(kFeatureThreads) features(Dsp dsp) {
+  constexpr int kBatch = kWarp, kAhead = 8, kFeatureWarps = kFeatures / kWarp;
   const Step step = dsp.steps[blockIdx.x];
-  if (step.hops) make_features<16>(dsp, blockIdx.x, step);
+  const int warp = threadIdx.x / kWarp;
+  const int stage = warp < kFeatureWarps ? 1 : warp == kFeatureWarps ? 2 : 0;
+  for (int lead = 0; lead < step.hops + 2 * kBatch; lead += kBatch) {
+    if (const int first = lead - stage * kBatch; first >= 0 && first < step.hops) {
+      const Run run = {dsp, int(blockIdx.x), step, {first, min(first + kBatch, step.hops)}};
+      if (stage == 0) find_remedies<kAhead>(run, kFeatureWarps + 1);
+      if (stage == 1) make_features<kAhead>(run);
+      if (stage == 2) make_retentions<kAhead>(run);
+    }
+    __syncthreads();
+  }
 }
 
 // Applies the filter, the post-filter and the limit, and turns the spectra back into samples. It

@@ -1,4 +1,4 @@
-// Analysis and synthesis for slots: the state that each slot carries, and the work of one block.
+// The state and the arrays that analysis.cuh and synthesis.cuh work on.
 //
 // anr/gpu/dsp.py reads the layouts of these structs from this file. A member can be added to Step
 // or Channel with no change in Python. An array that is added to Dsp needs its size in
@@ -23,17 +23,22 @@ struct alignas(8) Report {
   float lsnr;
 };
 
+constexpr int kOldAge = 1 << 29;
+
 // A slot's job as it is being run. All zeros is a slot that has never run.
 struct alignas(16) Step {
   int hops;     // 0 if the slot is idle or its hop is invalid.
   int skipped;  // The first hops, which only fill the look-ahead. Hop t is network row t - skipped.
-  int age;      // Hops before this job, counted up to 2 * kFilterTaps.
+  int age;      // Hops before this job. After months it falls from 2 * kOldAge back to kOldAge.
   int position;  // The row of the ring that takes the first hop's spectrum.
   int copy;      // Which of Channel's two copies this job reads. It writes the other.
   unsigned short invalid, safeguards;
   float dry, post_filter;
 
   __device__ int network_rows() const { return hops - skipped; }
+  __device__ float retention(const Pause& pause) const {
+    return safeguards ? pause.retention() : 1;
+  }
 };
 
 // What a slot's signal processing carries from one job to the next.
@@ -42,6 +47,15 @@ struct Channel {
   float tail[2][kHop];
   float mean_level[kBands];
   float mean_magnitude[kFilterBins];
+  Offset offset;
+  Overload overload;
+  Emptiness emptiness[kBands];
+  Pause pause;
+};
+
+// Some of a step's hops.
+struct HopRange {
+  int first, end;
 };
 
 // One bank's arrays, in device memory or mapped host memory.
@@ -57,9 +71,12 @@ struct Dsp {
   Step* steps;             // [slots]
   Channel* channels;       // [slots]
   float2* spectra;         // [slots][depth + kFilterTaps - 1][kBins]
-  float* levels;           // [slots][depth][kBands]
+  float* powers;           // [slots][depth][kBands]
+  Measures* measures;      // [slots][depth]
+  Remedy* remedies;        // [slots][depth]
   float* feat_erb;         // [slots][depth][kBands]
   float2* feat_spec;       // [slots][depth][kFilterBins]
+  float* retentions;       // [slots][depth]: what the GRUs keep of their state before the row.
   const float* mask;       // [slots][depth][kBands]
   const float2* coefs;     // [slots][depth][kFilterBins][kFilterTaps]
   const float* lsnr_unit;  // [slots][depth]
@@ -85,7 +102,8 @@ struct Dsp {
     Step step;
     step.invalid = invalid && job.hops > 0;
     step.hops = invalid ? 0 : min(max(job.hops, 0), depth);
-    step.age = job.fresh && step.hops > 0 ? 0 : min(last.age + last.hops, 2 * kFilterTaps);
+    const int age = last.age + last.hops;
+    step.age = job.fresh && step.hops > 0 ? 0 : age < 2 * kOldAge ? age : age - kOldAge;
     step.skipped = min(max(lookahead - step.age, 0), step.hops);
     step.position = (last.position + last.hops) % ring_rows();
     step.copy = last.copy ^ (last.hops > 0);
@@ -97,138 +115,5 @@ struct Dsp {
 };
 
 constexpr int kDspThreads = 512;  // A block that transforms frames has a thread for each bin.
-constexpr int kFeatures = kFilterBins + kBands;
-
-// Transforms a hop whose samples are in the second half of `fft.frame()`, and stores its spectrum
-// and band levels. There is no barrier first, so thread i must itself have written the samples
-// i, i + blockDim.x and so on.
-__device__ inline void transform_hop(Fft& fft, const Dsp& dsp, const Bank& bank, int slot,
-                                     const Step& step, int hop) {
-  Channel& channel = dsp.channels[slot];
-  const float* before =
-      hop ? bank.input + dsp.row(slot, hop - 1) * kHop : channel.previous_hop[step.copy];
-  for (int i = threadIdx.x; i < kHop; i += blockDim.x) {
-    fft.frame()[i] = step.age + hop > 0 ? before[i] : 0;
-    if (hop == step.hops - 1) channel.previous_hop[step.copy ^ 1][i] = fft.frame()[kHop + i];
-  }
-  fft.forward();
-  float2* stored = dsp.spectrum(slot, step, hop);
-  for (int bin = threadIdx.x; bin < kBins; bin += blockDim.x) stored[bin] = fft.spectrum()[bin];
-  band_levels(fft.spectrum(), dsp.levels + dsp.row(slot, hop) * kBands);
-}
-
-// Runs one normaliser over the step's hops. Values are fetched several at a time, since only the
-// running mean has to wait for the hop before.
-template <int kAhead, class Load, class Feature, class Value>
-__device__ __forceinline__ void normalise(const Step& step, float& stored_mean, float initial_mean,
-                                          Load load, Feature feature, Value* rows, int row_size) {
-  float mean = step.age ? stored_mean : initial_mean;
-  for (int first = 0; first < step.hops; first += kAhead) {
-    Value values[kAhead];
-#pragma unroll
-    for (int i = 0; i < kAhead; ++i) values[i] = load(min(first + i, step.hops - 1));
-#pragma unroll
-    for (int i = 0; i < kAhead; ++i) {
-      if (first + i >= step.hops) break;
-      const Value value = feature(values[i], mean);
-      if (const int row = first + i - step.skipped; row >= 0) rows[row * row_size] = value;
-    }
-  }
-  stored_mean = mean;
-}
-
-// Turns the stored spectra and levels of all the step's hops into features.
-template <int kAhead>
-__device__ inline void make_features(const Dsp& dsp, int slot, const Step& step) {
-  Channel& channel = dsp.channels[slot];
-  const size_t row = dsp.row(slot, 0);
-  for (int i = threadIdx.x; i < kFeatures; i += blockDim.x) {
-    if (const int band = i - kFilterBins; band >= 0) {
-      normalise<kAhead>(
-          step, channel.mean_level[band], initial_mean_level(band),
-          [&](int hop) { return dsp.levels[(row + hop) * kBands + band]; },
-          [](float level, float& mean) { return level_feature(level, mean); },
-          dsp.feat_erb + row * kBands + band, kBands);
-    } else {
-      normalise<kAhead>(
-          step, channel.mean_magnitude[i], initial_mean_magnitude(i),
-          [&](int hop) { return dsp.spectrum(slot, step, hop)[i]; },
-          [](float2 bin, float& mean) { return bin_feature(bin, mean); },
-          dsp.feat_spec + row * kFilterBins + i, kFilterBins);
-    }
-  }
-}
-
-// The whole analysis of a slot of depth 1, from the check of its samples to its features.
-__device__ inline Step analyse_single_hop(Fft& fft, const Dsp& dsp, const Bank& bank, int slot) {
-  // All three loads are under way while the tables are filled; two may read host memory.
-  const Job job = bank.jobs[slot];
-  const Step last = dsp.steps[slot];
-  const float* input = bank.input + size_t(slot) * kHop;
-  const float first_sample = input[threadIdx.x % kHop];
-  fft.prepare();
-  bool bad = false;
-  for (int i = threadIdx.x; i < kHop; i += blockDim.x) {
-    bad |= is_bad_sample(fft.frame()[kHop + i] = i == threadIdx.x ? first_sample : input[i]);
-  }
-  const Step step = dsp.step_after(last, job, __syncthreads_or(bad));
-  if (threadIdx.x == 0) dsp.steps[slot] = step;
-  if (step.hops) {
-    transform_hop(fft, dsp, bank, slot, step, 0);
-    __syncthreads();
-    make_features<1>(dsp, slot, step);
-  }
-  return step;
-}
-
-// Leaves in `fft.frame()` the clean, windowed frame of a hop: zeros while the look-ahead fills.
-// It ends with a barrier.
-__device__ inline void clean_frame(Fft& fft, const Dsp& dsp, int slot, const Step& step, int hop) {
-  const size_t row = dsp.row(slot, hop - step.skipped);
-  for (int bin = threadIdx.x; bin < kBins; bin += blockDim.x) {
-    const auto noisy_before = [&](int hops) {
-      return step.age + hop >= hops ? dsp.spectrum(slot, step, hop - hops)[bin] : float2{0, 0};
-    };
-    float2 clean = {0, 0};
-    if (hop >= step.skipped) {
-      const float2 noisy = noisy_before(dsp.lookahead);
-      clean = bin >= kFilterBins
-                  ? dsp.mask[row * kBands + band_of(bin)] * noisy
-                  : deep_filter(dsp.coefs + (row * kFilterBins + bin) * kFilterTaps,
-                                [&](int tap) { return noisy_before(kFilterTaps - 1 - tap); });
-      clean = finish_bin(clean, noisy, step.post_filter, step.dry);
-    }
-    fft.spectrum()[bin] = clean;
-  }
-  fft.inverse();
-}
-
-// Writes the output and the reports of up to `count` hops from `first` on. The block needs at
-// least kHop threads, and at least `count`. A slot of depth 1 that did not run gets zeros.
-__device__ inline void synthesise_hops(Fft& fft, const Dsp& dsp, const Bank& bank, int slot,
-                                       int first, int count) {
-  const Step step = dsp.steps[slot];
-  const int i = threadIdx.x, end = min(first + count, step.hops);
-  if (first >= end) {
-    if (first == 0 && i < kHop) bank.output[dsp.row(slot, 0) * kHop + i] = 0;
-    if (first == 0 && i == 0) bank.reports[dsp.row(slot, 0)] = {step.invalid, 0};
-    return;
-  }
-  Channel& channel = dsp.channels[slot];
-  float tail = i < kHop && first == 0 && step.age ? channel.tail[step.copy][i] : 0;
-  fft.prepare();
-  // Within a job, computing the frame before once more is cheaper than waiting for another block.
-  for (int hop = max(first - 1, 0); hop < end; ++hop) {
-    clean_frame(fft, dsp, slot, step, hop);
-    if (i >= kHop) continue;
-    if (hop >= first) bank.output[dsp.row(slot, hop) * kHop + i] = fft.frame()[i] + tail;
-    tail = fft.frame()[kHop + i];
-  }
-  if (end == step.hops && i < kHop) channel.tail[step.copy ^ 1][i] = tail;
-  if (const int hop = first + i; hop < end) {
-    const float unit = hop >= step.skipped ? dsp.lsnr_unit[dsp.row(slot, hop - step.skipped)] : 0;
-    bank.reports[dsp.row(slot, hop)] = {0, lsnr_in_db(unit)};
-  }
-}
 
 }  // namespace anr

@@ -36,9 +36,9 @@ class Fft {
     }
   }
 
-  // Windows frame() and transforms it, scaled by 1/960. It starts and ends with a barrier.
+  // Windows frame() and transforms it, scaled by 1/960. It needs a barrier before it, and ends
+  // with one.
   __device__ void forward() {
-    __syncthreads();
     transform([&](int n) {
       return float2{front_[n].x * window(2 * n), front_[n].y * window(2 * n + 1)};
     });

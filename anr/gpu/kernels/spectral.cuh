@@ -1,6 +1,7 @@
 // The arithmetic between the transform and the network: features before it, the filter after it.
 #pragma once
 #include "fft.cuh"
+#include "safeguards.cuh"
 
 namespace anr {
 
@@ -14,8 +15,15 @@ __device__ __forceinline__ int band_of(int bin) {
   return found;
 }
 
-// Writes the level of each band in dB. Every thread of the block calls it; it has no barrier.
-__device__ inline void band_levels(const float2* spectrum, float* levels) {
+__device__ __forceinline__ int width_of(int wanted) {
+  int found = 0;
+  for_each_band([&](int band, int, int bins) { found = band == wanted ? bins : found; });
+  return found;
+}
+
+// Writes the mean power of the bins in each band. Every thread of the block calls it; it has no
+// barrier.
+__device__ inline void band_powers(const float2* spectrum, float* powers) {
   constexpr int kLanes = 8;  // This many threads sum one band.
   for (int i = threadIdx.x; i < kBands * kLanes; i += blockDim.x) {
     int start = 0, width = 0;
@@ -24,9 +32,8 @@ __device__ inline void band_levels(const float2* spectrum, float* levels) {
     });
     float sum = 0;
     for (int bin = i % kLanes; bin < width; bin += kLanes) sum += power(spectrum[start + bin]);
-#pragma unroll
-    for (int half = kLanes / 2; half > 0; half /= 2) sum += __shfl_xor_sync(kAllLanes, sum, half);
-    if (i % kLanes == 0) levels[i / kLanes] = 10 * log10f(1e-10f + sum / width);
+    sum = sum_of_lanes<kLanes>(sum);
+    if (i % kLanes == 0) powers[i / kLanes] = __fdividef(sum, width);
   }
 }
 
@@ -42,17 +49,33 @@ __device__ __forceinline__ float follow(float mean, float value) {
   return mean + (1 - kNormDecay) * (value - mean);
 }
 
+__device__ __forceinline__ float decibels(float power) { return 3.01029996f * __log2f(power); }
+
+// How much a running mean still holds of its first value once it has taken in this hop.
+// native/dsp/features.cpp says why that matters under a gain.
+__device__ __forceinline__ float first_share(int hop) { return exp2f(-0.0144995697f * (hop + 1)); }
+
 // Advances a band's running mean and returns its feature.
-__device__ __forceinline__ float level_feature(float level, float& mean) {
+__device__ __forceinline__ float level_feature(float power, const Remedy& remedy, int hop, int band,
+                                               float& mean) {
+  const float level = decibels(remedy.floor + power);
   mean = follow(mean, level);
-  return (level - mean) * (1.0f / 40);
+  float shift = 0;
+  if (remedy.gain < 1) {
+    const float share = first_share(hop);
+    mean = fmaxf(mean, share * initial_mean_level(band) + (1 - share) * decibels(remedy.floor));
+    shift = share * 2 * decibels(remedy.gain);
+  }
+  return (level - mean + shift) * (1.0f / 40);
 }
 
 // Advances a bin's running mean and returns its feature. The floor keeps long digital silence from
 // ending in 0/0.
-__device__ __forceinline__ float2 bin_feature(float2 bin, float& mean) {
-  mean = fmaxf(follow(mean, sqrtf(power(bin))), 1e-20f);
-  return rsqrtf(mean) * bin;
+__device__ __forceinline__ float2 bin_feature(float2 value, float gain, int hop, int bin,
+                                              float& mean) {
+  mean = fmaxf(follow(mean, sqrtf(power(value))), 1e-20f);
+  const float unscaled = gain < 1 ? (1 - gain) * first_share(hop) * initial_mean_magnitude(bin) : 0;
+  return gain * rsqrtf(gain * mean + unscaled) * value;
 }
 
 // One low bin of the clean spectrum. `noisy(tap)` is that bin of a noisy frame, oldest first.
@@ -64,15 +87,10 @@ __device__ __forceinline__ float2 deep_filter(const float2* taps, Noisy noisy) {
   return sum;
 }
 
-// Applies the post-filter, unless its strength is 0, and then the attenuation limit.
-__device__ __forceinline__ float2 finish_bin(float2 clean, float2 noisy, float post_filter,
-                                             float dry) {
-  if (post_filter != 0) {
-    const float ratio = sqrtf(power(clean)) / (sqrtf(power(noisy)) + 1e-12f);
-    const float sine = sinpif(0.5f * fminf(fmaxf(ratio, 1e-12f), 1));
-    clean = (1 + post_filter) / (1 + post_filter / (sine * sine)) * clean;
-  }
-  return (1 - dry) * clean + dry * noisy;
+__device__ __forceinline__ float2 post_filtered(float2 clean, float2 noisy, float strength) {
+  const float ratio = sqrtf(power(clean)) / (sqrtf(power(noisy)) + 1e-12f);
+  const float sine = sinpif(0.5f * fminf(fmaxf(ratio, 1e-12f), 1));
+  return (1 + strength) / (1 + strength / (sine * sine)) * clean;
 }
 
 __device__ __forceinline__ float lsnr_in_db(float unit) {

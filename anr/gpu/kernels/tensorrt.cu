@@ -1,12 +1,14 @@
 // The kernels before and after TensorRT's engines. An engine advances every lane alike, so these
 // also clear the state of a slot that starts and carry over that of a slot which did not run.
-#include "dsp.cuh"
+#include "analysis.cuh"
+#include "synthesis.cuh"
 
 using namespace anr;
 
 // Where one state tensor starts within a buffer, and how much of it a slot takes, in bytes.
 struct Span {
   long long offset, slot_size;
+  int recurrent;  // Whether it is a GRU's.
 };
 
 struct States {
@@ -16,11 +18,12 @@ struct States {
   int count;
   int first_slot;  // The slot that block 0 serves.
 
-  // Calls `visit(value in current, value in next)` over the whole state of the block's slot.
+  // Calls `visit(value in current, value in next)` over the state of the block's slot.
   template <class Visit>
-  __device__ void for_each(Visit visit) const {
+  __device__ void for_each(Visit visit, bool only_recurrent = false) const {
     for (int i = 0; i < count; ++i) {
       const Span span = spans[i];
+      if (only_recurrent && !span.recurrent) continue;
       const long long start = span.offset + (first_slot + blockIdx.x) * span.slot_size;
       float* values = reinterpret_cast<float*>(current + start);
       float* next_values = reinterpret_cast<float*>(next + start);
@@ -33,6 +36,9 @@ struct States {
   __device__ void clear() const {
     for_each([](float& value, float&) { value = 0; });
   }
+  __device__ void retain(float share) const {
+    for_each([=](float& value, float&) { value *= share; }, true);
+  }
   __device__ void carry_over() const {
     for_each([](float& value, float& next_value) { next_value = value; });
   }
@@ -42,7 +48,10 @@ struct States {
 extern "C" __global__ void __launch_bounds__(kDspThreads)
     begin_hop(Dsp dsp, Bank bank, States states) {
   __shared__ Fft fft;
-  if (dsp.restarts_network(analyse_single_hop(fft, dsp, bank, blockIdx.x))) states.clear();
+  const Step step = analyse_single_hop(fft, dsp, bank, blockIdx.x);
+  if (dsp.restarts_network(step)) return states.clear();
+  __syncthreads();
+  if (step.hops && dsp.retentions[blockIdx.x] != 1) states.retain(dsp.retentions[blockIdx.x]);
 }
 
 // Each block sets its flag, if there are flags, once the host can read its results.

@@ -57,8 +57,9 @@ __device__ __forceinline__ unsigned take_halves(float& x, float& y) {
   return halves;
 }
 
+// Each item's row is scaled by its entry in `scales`, if there are any.
 __device__ __forceinline__ void fetch(Operands& operands, const Item* items, const float* rows,
-                                      int which, int first_step) {
+                                      int which, const float* scales, int first_step) {
   static_assert(kWarps == kStepsAtOnce);
   const int lane = threadIdx.x % kWarp, step = threadIdx.x / kWarp;
   float4 values[2 * kRowTiles];
@@ -67,6 +68,12 @@ __device__ __forceinline__ void fetch(Operands& operands, const Item* items, con
     const Item& item = items[8 * i + lane / 4];
     const float4* row = reinterpret_cast<const float4*>(rows) + item.row(which) * (kHidden / 4);
     values[i] = item.runs() ? row[4 * (first_step + step) + lane % 4] : float4{};
+  }
+#pragma unroll
+  for (int i = 0; scales && i < 2 * kRowTiles; ++i) {
+    const float scale = scales[8 * i + lane / 4];
+    values[i] = {values[i].x * scale, values[i].y * scale, values[i].z * scale,
+                 values[i].w * scale};
   }
   __syncthreads();
 #pragma unroll
@@ -97,13 +104,13 @@ __device__ __forceinline__ void add_step(const uint4 (&rows)[kRowTiles][kTerms][
 // Adds a matrix's product with the items' rows to the sums of the warp's units.
 __device__ __forceinline__ void multiply(Operands& operands, const Item* items, const float* rows,
                                          int which, const Fragment* matrix, Sums& z, Sums& r,
-                                         Sums& n) {
+                                         Sums& n, const float* scales = nullptr) {
   const int warp = blockIdx.y * kWarps + threadIdx.x / kWarp;
   const Fragment* own = matrix + warp * kSteps * 3 * kWarp + threadIdx.x % kWarp;
   Sums* gates[3] = {&z, &r, &n};
 #pragma unroll 1
   for (int first = 0; first < kSteps; first += kStepsAtOnce) {
-    fetch(operands, items, rows, which, first);
+    fetch(operands, items, rows, which, scales, first);
 #pragma unroll
     for (int step = 0; step < kStepsAtOnce; ++step, own += 3 * kWarp) {
       add_step(operands.at[step], {own[0], own[kWarp], own[2 * kWarp]}, gates);
@@ -155,19 +162,24 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2) project(SlotRange slot
 extern "C" __global__ void __launch_bounds__(kThreads, 2) whole_step(SlotRange slots, Grus grus) {
   __shared__ Operands operands;
   __shared__ Item items[kItems];
+  __shared__ float retentions[kItems];
   if (!slots.find_items(items)) return;
+  if (threadIdx.x < kItems) {  // The barriers of the first product come before these are read.
+    const Item& item = items[threadIdx.x];
+    retentions[threadIdx.x] = item.runs() ? slots.dsp.retentions[item.row(kDense)] : 1;
+  }
   const Gru gru = blockIdx.z ? grus.at[1] : grus.at[0];
   const GruWeights<kHidden> weights = {gru.weights};
   const Fragment* recurrent = gru.fragments + GruWeights<kHidden>::kMatrix / 4;
   Sums z = {}, r = {}, input_n = {}, recurrent_n = {};
   multiply(operands, items, gru.input, kDense, gru.fragments, z, r, input_n);
-  multiply(operands, items, gru.states, kOldState, recurrent, z, r, recurrent_n);
+  multiply(operands, items, gru.states, kOldState, recurrent, z, r, recurrent_n, retentions);
   for_each_row(items, [&](const Item& item, int unit, auto pair) {
     const auto next = [&](int u, float float2::*half) {
       const Gates input = {pair(z).*half, pair(r).*half, pair(input_n).*half};
       return next_state(input + weights.input_bias(u),
                         Gates{0, 0, pair(recurrent_n).*half} + weights.recurrent_bias(u),
-                        gru.states[item.row(kOldState) * kHidden + u]);
+                        gru.states[item.row(kOldState) * kHidden + u] * retentions[&item - items]);
     };
     const float2 state = {next(unit, &float2::x), next(unit + 1, &float2::y)};
     pair_at(gru.states + item.row(kNewState) * kHidden + unit) = state;

@@ -17,6 +17,7 @@ struct Gates {
   __device__ Gates operator+(const Gates& other) const {
     return {z + other.z, r + other.r, n + other.n};
   }
+  __device__ Gates operator*(float factor) const { return {z * factor, r * factor, n * factor}; }
 };
 
 __device__ __forceinline__ float next_state(const Gates& input, const Gates& recurrent, float h) {

@@ -1,8 +1,10 @@
 // What the blocks of the one-hop kernel do besides running layers. hop.cu says how they cooperate.
 #pragma once
+#include "analysis.cuh"
 #include "network/exchange.cuh"
 #include "network/gru.cuh"
 #include "network/layers.cuh"
+#include "synthesis.cuh"
 
 namespace anr {
 
@@ -12,6 +14,7 @@ constexpr int kHopThreads = 512;
 struct Header {
   Step step;
   Item item;
+  float retention;  // The share of their state that the GRUs keep before this hop.
 };
 
 // A slot's exchanged words are the header, a word that says that the spectrum has been stored, and
@@ -98,6 +101,10 @@ struct Hop {
     own.steps = &header->step;
     own.channels += slot;
     own.spectra += slot * kFilterTaps * kBins;
+    own.powers += slot * kBands;
+    own.measures += slot;
+    own.remedies += slot;
+    own.retentions += slot;
     return own;
   }
 
@@ -107,49 +114,77 @@ struct Hop {
   }
 };
 
-// The first block's work before the network.
+// The first block's work besides its layers.
+//
+// Code is fetched anew at every launch, so the safeguards would cost microseconds if the network
+// waited for them. But after a stream's first frames, a hop's remedy follows from the hops before,
+// unless it overloads. So the trackers nearly always run last, when nothing waits for this block.
 class Analysis {
  public:
   // Starts the loads from host memory early, as they are slow.
   __device__ explicit Analysis(const Hop& hop)
       : hop_(hop),
+        dsp_(hop.own_dsp()),
         job_(hop.bank.jobs[hop.slot]),
         last_(hop.dsp.steps[hop.slot]),
-        sample_(hop.own_bank().input[threadIdx.x % kHop]) {}
+        sample_(hop.own_bank().input[threadIdx.x % kHop]),
+        offset_(dsp_.channels->offset),
+        credit_(dsp_.channels->overload.credit),
+        emptiness_(dsp_.channels->emptiness[threadIdx.x % kWarp]),
+        pause_(dsp_.channels->pause) {}
 
-  // Sends the header, then makes the features. Scratch has room for an Fft and the band levels.
+  // Sends the header, then makes the features. Scratch has room for an Fft.
   template <class Scratch, class FeatErb, class FeatSpec, class B>
-  __device__ __forceinline__ void run(const B& block) const {
-    static_assert(Scratch::kSize * 4 >= sizeof(Fft) + 4 * kBands);
-    Fft& fft = *reinterpret_cast<Fft*>(Scratch::at(block, 0, kBands));
+  __device__ __forceinline__ void run(const B& block) {
+    static_assert(Scratch::kSize * 4 >= sizeof(Fft));
+    Fft& fft = *reinterpret_cast<Fft*>(Scratch::at(block, 0, 0));
     fft.prepare();
+    Remedy remedy = {offset_.value(), 1, kMinBandPower, __ballot_sync(kAllLanes, emptiness_.empty)};
     if (threadIdx.x < kHop) fft.frame()[kHop + threadIdx.x] = sample_;
-    const Step step = hop_.dsp.step_after(last_, job_, __syncthreads_or(is_bad_sample(sample_)));
-    if (threadIdx.x >= kHop) send_header(step);  // The transform leaves this last warp idle.
-    if (step.hops) {
-      Dsp dsp = hop_.own_dsp();
-      dsp.levels = Scratch::at(block, 0, 0);
-      dsp.feat_erb = FeatErb::at(block, 0, 0);
-      dsp.feat_spec = reinterpret_cast<float2*>(FeatSpec::at(block, 0, 0));
-      transform_hop(fft, dsp, hop_.own_bank(), 0, step, 0);
+    step_ = hop_.dsp.step_after(last_, job_, __syncthreads_or(is_bad_sample(sample_)));
+    if (threadIdx.x >= kHop) send_header();  // The transform leaves this last warp idle.
+    if (step_.hops) {
+      if (!step_.safeguards) remedy = Remedy::none();
+      if (threadIdx.x == kHop) *dsp_.remedies = remedy;
+      dsp_.feat_erb = FeatErb::at(block, 0, 0);
+      dsp_.feat_spec = reinterpret_cast<float2*>(FeatSpec::at(block, 0, 0));
+      const bool overloads = transform_hop(fft, dsp_, hop_.own_bank(), 0, step_, 0);
       __syncthreads();
-      make_features<1>(dsp, 0, step);
+      watched_ = overloads || credit_ || !step_.age || offset_.heard <= kFirstFrames;
+      if (__builtin_expect(watched_, false)) watch(overloads);
+      make_features<1>(whole_step(), watched_ || remedy.acts());
     }
+    if (threadIdx.x / kWarp == kBandWarp) feature_ = *FeatErb::at(block, 0, threadIdx.x % kWarp);
     __syncthreads();
   }
 
-  // Lets the last block read the spectrum that `run` stored.
-  __device__ void release_spectra() const {
-    if (threadIdx.x > 0) return;
-    __threadfence();
-    hop_.exchange.send(kSpectraStored, 0);
+  // Lets the last block read the spectrum and the remedy, and brings the trackers up to date.
+  __device__ void finish() {
+    if (threadIdx.x == 0) {
+      __threadfence();
+      hop_.exchange.send(kSpectraStored, 0);
+    }
+    if (!step_.hops) return;
+    __shared__ Remedy unread;  // The trackers would write the same again while others read it.
+    if (!watched_) dsp_.remedies = &unread, watch(false);
+    if (threadIdx.x / kWarp != kBandWarp) return;
+    watch_for_pause<1>(whole_step(), [&](int, int) { return feature_; });
   }
 
  private:
-  __device__ void send_header(const Step& step) const {
+  __device__ Run whole_step() const { return {dsp_, 0, step_, {0, 1}}; }
+
+  __device__ __forceinline__ void watch(bool overloads) const {
+    measure_hop(dsp_.spectrum(0, step_, 0), overloads, *dsp_.measures);
+    __syncthreads();
+    find_remedies<1>(whole_step(), 0);
+    __syncthreads();
+  }
+
+  __device__ void send_header() const {
     if (threadIdx.x == kHop) {
-      *hop_.header = {step, Item::of(hop_.dsp, hop_.slot, step, 0)};
-      hop_.dsp.steps[hop_.slot] = step;
+      *hop_.header = {step_, Item::of(hop_.dsp, hop_.slot, step_, 0), step_.retention(pause_)};
+      hop_.dsp.steps[hop_.slot] = step_;
     }
     __syncwarp();
     const int word = threadIdx.x - kHop;
@@ -157,9 +192,19 @@ class Analysis {
   }
 
   const Hop& hop_;
+  Dsp dsp_;
   const Job job_;
   const Step last_;
   const float sample_;
+  // The trackers as the last hop left them.
+  const Offset offset_;
+  const int credit_;
+  const Emptiness emptiness_;
+  const Pause pause_;
+
+  Step step_;
+  bool watched_ = false;  // Whether the trackers have seen this hop.
+  float feature_;         // The one that this thread made, if it is of kBandWarp.
 };
 
 // The units of a GRU that one block computes.
@@ -174,9 +219,10 @@ class GruPart {
 
   // Does all that needs only the old state, while the input is still on its way.
   template <class State, class B>
-  __device__ __forceinline__ void prepare(const B& block) {
-    recurrent_ = rows_.times(State::at(block, 0, 0)) + weights_.recurrent_bias(unit_);
-    state_ = *State::at(block, 0, unit_);
+  __device__ __forceinline__ void prepare(const Hop& hop, const B& block) {
+    const float retention = hop.header->retention;
+    recurrent_ = rows_.times(State::at(block, 0, 0)) * retention + weights_.recurrent_bias(unit_);
+    state_ = *State::at(block, 0, unit_) * retention;
     rows_.load(weights_.input(), unit_);
     bias_ = weights_.input_bias(unit_);
   }
@@ -208,7 +254,9 @@ __device__ inline void acquire_spectra(const Hop& hop) {
 }
 
 __device__ inline float prefetch_spectra(const Hop& hop) {
-  return prefetch<kFilterTaps * 2 * kBins>(reinterpret_cast<const float*>(hop.own_dsp().spectra));
+  const Dsp dsp = hop.own_dsp();
+  return prefetch<kFilterTaps * 2 * kBins>(reinterpret_cast<const float*>(dsp.spectra)) +
+         prefetch<1>(&dsp.remedies->offset);
 }
 
 // The last block's work after the network, up to the flag that the host waits for.

@@ -11,11 +11,12 @@
 using namespace anr;
 
 struct Recurrence {
-  const float* gates;   // [slots][depth][3 * kHidden]: the input's product and bias.
-  const float* matrix;  // [3 * kHidden][kHidden]
-  const float* bias;    // [3 * kHidden]
-  float* states;        // See rows.cuh.
-  float* output;        // [slots][depth][kHidden]
+  const float* gates;       // [slots][depth][3 * kHidden]: the input's product and bias.
+  const float* retentions;  // Those of Dsp.
+  const float* matrix;      // [3 * kHidden][kHidden]
+  const float* bias;        // [3 * kHidden]
+  float* states;            // See rows.cuh.
+  float* output;            // [slots][depth][kHidden]
 };
 
 // GRUs that run side by side in one launch. blockIdx.z says which is the block's.
@@ -36,8 +37,20 @@ struct alignas(16) Team {
   Rows rows[kTeamSlots];
 };
 
-__device__ __forceinline__ Gates gates_of(const Recurrence& gru, int dense, int unit) {
-  return Gates::from<kHidden>(gru.gates + size_t(dense) * 3 * kHidden, unit);
+// What one unit's step needs besides the state.
+struct Input {
+  Gates gates;
+  float retention;
+
+  // `product` is that of the recurrent matrix and the whole of the state before.
+  __device__ float step(const Gates& product, const Gates& bias, float state) const {
+    return next_state(gates, product * retention + bias, state * retention);
+  }
+};
+
+__device__ __forceinline__ Input input_of(const Recurrence& gru, int dense, int unit) {
+  return {Gates::from<kHidden>(gru.gates + size_t(dense) * 3 * kHidden, unit),
+          gru.retentions[dense]};
 }
 
 // A state lies within ±1, and the output is filled with values above 2 before the launch. So a
@@ -81,11 +94,11 @@ __device__ __forceinline__ void gather(Team& team, const Recurrence& gru, int co
 // together, and then each finishes the step of a different slot. `input` belongs to the first slot
 // that this thread finishes, and was fetched while the states were awaited.
 __device__ __forceinline__ void advance(const Team& team, const Recurrence& gru, const Units& units,
-                                        Gates bias, Gates input, int unit, int count, int t) {
+                                        Gates bias, Input input, int unit, int count, int t) {
   for (int first = 0; first < count; first += kSlices) {
     const int own = first + Units::slice();
     const Rows rows = team.rows[own];
-    if (first > 0 && t < rows.count) input = gates_of(gru, rows.first_dense + t, unit);
+    if (first > 0 && t < rows.count) input = input_of(gru, rows.first_dense + t, unit);
     Gates recurrent = {};
 #pragma unroll 2
     for (int index = first; index < min(first + kSlices, count); ++index) {
@@ -93,7 +106,7 @@ __device__ __forceinline__ void advance(const Team& team, const Recurrence& gru,
       if (index == own) recurrent = sums;
     }
     if (t >= rows.count) continue;
-    const float state = next_state(input, recurrent + bias, team.states[own][unit]);
+    const float state = input.step(recurrent, bias, team.states[own][unit]);
     store_relaxed(gru.output + size_t(rows.first_dense + t) * kHidden + unit, state);
     if (t == rows.count - 1) gru.states[size_t(rows.new_state) * kHidden + unit] = state;
   }
@@ -108,7 +121,8 @@ __device__ __forceinline__ void run_team(Team& team, const Recurrence& gru) {
   }
   const Rows own = team.rows[Units::slice()];
   Units units;
-  Gates bias, input = {};
+  Gates bias;
+  Input input = {};
   for (int t = 0; t < steps; ++t) {
     for (int part = blockIdx.x; part < kParts; part += gridDim.x) {
       const int unit = Units::unit(part);
@@ -116,7 +130,7 @@ __device__ __forceinline__ void run_team(Team& team, const Recurrence& gru) {
         units.load(gru.matrix, unit);
         bias = Gates::from<kHidden>(gru.bias, unit);
       }
-      if (t < own.count) input = gates_of(gru, own.first_dense + t, unit);
+      if (t < own.count) input = input_of(gru, own.first_dense + t, unit);
       if (part == blockIdx.x) gather(team, gru, count, t);
       advance(team, gru, units, bias, input, unit, count, t);
     }
@@ -160,7 +174,7 @@ extern "C" __global__ void __cluster_dims__(kParts, 1, 1) __launch_bounds__(kThr
   Units units;
   units.load(gru.matrix, unit);
   const Gates bias = Gates::from<kHidden>(gru.bias, unit);
-  Gates input = gates_of(gru, rows.first_dense, unit);
+  Input input = input_of(gru, rows.first_dense, unit);
   states[1][threadIdx.x] = gru.states[size_t(rows.old_state) * kHidden + threadIdx.x];
   if (threadIdx.x < 2) barriers[threadIdx.x].init();
   sync_cluster();
@@ -169,10 +183,10 @@ extern "C" __global__ void __cluster_dims__(kParts, 1, 1) __launch_bounds__(kThr
   // to read that copy.
   float state = states[1][unit];
   for (int t = 0; t < rows.count; ++t) {
-    const Gates next_input = gates_of(gru, rows.first_dense + min(t + 1, rows.count - 1), unit);
+    const Input next_input = input_of(gru, rows.first_dense + min(t + 1, rows.count - 1), unit);
     TransferBarrier& barrier = barriers[t % 2];
     if (threadIdx.x == 0) barrier.expect(sizeof states[0]);
-    state = next_state(input, units.times(states[1 - t % 2]) + bias, state);
+    state = input.step(units.times(states[1 - t % 2]), bias, state);
     barrier.store_remote(Units::slice(), &states[t % 2][unit], state);
     if (Units::slice() == 0) gru.output[size_t(rows.first_dense + t) * kHidden + unit] = state;
     wait_until([&] { return barrier.has_ended(t / 2); });
