@@ -73,6 +73,7 @@ def _environment(tmp_path_factory):
         (nowhere / "asound.conf").write_text("pcm.none { type file }\n")
         patch.setenv("ALSA_CONFIG_PATH", str(nowhere / "asound.conf"))
         patch.setenv("PULSE_SERVER", f"unix:{nowhere}/pulse")
+        patch.setenv("XDG_RUNTIME_DIR", str(nowhere))
         patch.setenv("JACK_DEFAULT_SERVER", f"anr-none-{os.getpid()}")
         patch.setenv("JACK_NO_START_SERVER", "1")
         yield

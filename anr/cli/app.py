@@ -12,6 +12,8 @@ COMMANDS = (
     "denoise",
     "serve",
     "live",
+    "service",
+    "control",
     "devices",
     "demo",
     "doctor",

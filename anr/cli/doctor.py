@@ -9,11 +9,17 @@ from anr.bench.check import checked_snr
 from anr.bench.machine import describe_machine
 from anr.bench.signals import looped_speech
 from anr.cli import console, options
+from anr.cli.control import summarise
 from anr.errors import Error
+from anr.export import plugins
 from anr.host.denoiser import Denoiser
-from anr.live import devices
+from anr.live import devices, service
+from anr.live.graph import Graph
 from anr.model import load
 from anr.model.constants import HOP, SAMPLE_RATE
+
+_PLUGIN_MICROPHONE = "anr_denoised"
+"""The name of the node in anr/export/anr-microphone.conf."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,13 @@ def command(
     """
     weights = _check_model(model)
     backends = [_check_backend(name, model, gpu, weights) for name in select.NAMES]
-    findings = [weights, *backends, _check_live_audio()]
+    findings = [
+        weights,
+        *backends,
+        _check_service(),
+        _check_plugin_microphone(),
+        _check_live_audio(),
+    ]
     report = {"machine": describe_machine(), "checks": [asdict(found) for found in findings]}
     lines = [f"{f.name:<10} {'works' if f.works else 'no':<6} {f.detail}" for f in findings]
     console.show(report, "\n".join(lines), as_json)
@@ -63,6 +75,34 @@ def _check_backend(name: str, model: str | None, gpu: int, weights: Finding) -> 
     if snr_db is not None and name != "reference":
         detail += f"; matches the reference at {snr_db:.0f} dB"
     return Finding(name, True, detail)
+
+
+def _check_service() -> Finding:
+    try:
+        state = service.running()
+    except Error as error:
+        return Finding("service", False, str(error))
+    if state:
+        routes = "; ".join(summarise(route) for route in (state, state["speaker"]) if route)
+        works = state["state"] in ("running", "idle")
+        return Finding("service", works, routes + "; muted" * state["mute"])
+    if service.is_installed():
+        return Finding("service", False, "it is not running; `journalctl --user -u anr` says why")
+    return Finding("service", False, "not installed; `anr service install` adds the microphone")
+
+
+def _check_plugin_microphone() -> Finding:
+    name, path = "plugin mic", plugins.microphone_path()
+    if not path.exists():
+        return Finding(name, False, "not installed; `anr plugins install --pipewire` adds it")
+    try:
+        present = _PLUGIN_MICROPHONE in Graph.read().devices("source")
+    except Error as error:
+        return Finding(name, False, f"{path} is installed, but {error}")
+    if present:
+        return Finding(name, True, f"PipeWire has the source {_PLUGIN_MICROPHONE}, from {path}")
+    advice = "PipeWire has not loaded it; run `systemctl --user restart pipewire`"
+    return Finding(name, False, f"{path} is installed, but {advice}")
 
 
 def _check_live_audio() -> Finding:

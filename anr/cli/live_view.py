@@ -13,8 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from anr.cli import console
+from anr.cli.control import summarise
 from anr.cli.progress import clock
-from anr.live.live import Live
+from anr.live.control import Message
+from anr.live.session import Session
 from anr.live.stats import LiveStats
 from anr.system import terminal
 
@@ -23,56 +25,66 @@ LIMITS_DB = (0, 3, 6, 9, 12, 18, 24, 30, 40, 60)
 
 _WIDTH = 78
 _METER_CELLS = 40
-_KEYS = "b bypass   + − limit   q quit"
+_KEYS = "m mute   b bypass   + − limit   q quit"
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:[\[O][0-?]*)?.", re.DOTALL)
 _ARROWS = {"\x1b[A": "+", "\x1bOA": "+", "\x1b[B": "-", "\x1bOB": "-"}
 
 
-def press(live: Live, keys: bytes) -> bool:
+def press(session: Session, keys: bytes) -> bool:
     """Act on the keys, and say whether to go on."""
     # Other special keys are dropped whole, as their codes end in letters: F2's in a Q.
     typed = _ESCAPE_SEQUENCE.sub(lambda code: _ARROWS.get(code[0], ""), keys.decode("latin-1"))
     for key in typed.lower():
-        limit = live.atten_limit_db
+        limit = session.first.atten_limit_db
         if key in "b ":
-            live.bypass = not live.bypass
+            session.change({"bypass": "toggle"})
+        elif key == "m":
+            session.change({"mute": "toggle"})
         elif key == "q":
             return False
-        elif live.stats.model is None:
+        elif session.stats.model is None:
             continue
         elif key in "+=" and limit is not None:
-            live.atten_limit_db = next((step for step in LIMITS_DB if step > limit), None)
+            higher = next((step for step in LIMITS_DB if step > limit), None)
+            session.change({"atten_limit_db": higher})
         elif key in "-_":
-            live.atten_limit_db = max(
-                (step for step in LIMITS_DB if limit is None or step < limit), default=0
-            )
+            lower = max((step for step in LIMITS_DB if limit is None or step < limit), default=0)
+            session.change({"atten_limit_db": lower})
     return True
 
 
 @contextmanager
-def shown(live: Live) -> Iterator[Callable[[], bool]]:
+def shown(session: Session) -> Iterator[Callable[[], bool]]:
     """Gives a function that redraws the view, takes keys, and says whether to go on."""
     screen = Console(file=sys.stderr)
     display = Display(console=screen, auto_refresh=False, transient=True, redirect_stdout=False)
+
+    def update() -> bool:
+        display.update(render(session.stats, session.state()), refresh=True)
+        return press(session, typed())
+
     with terminal.keys() as typed, display:
+        session.set_watched(True)
+        try:
+            yield update
+        finally:
+            session.set_watched(False)
 
-        def update() -> bool:
-            display.update(render(live.stats, live.bypass, live.atten_limit_db), refresh=True)
-            return press(live, typed())
 
-        yield update
-
-
-def render(stats: LiveStats, bypass: bool, limit_db: float | None) -> RenderableType:
+def render(stats: LiveStats, state: Message) -> RenderableType:
+    """`state` is the session's."""
+    limit_db = state["atten_limit_db"]
     rows = Table.grid(padding=(0, 2))
     rows.add_column(style="dim", no_wrap=True)
-    rows.add_column(no_wrap=True, overflow="ellipsis")
+    rows.add_column(overflow="ellipsis")
     rows.add_row("input", _meter(stats.input_db, -70, 0, "yellow", "dBFS"))
     rows.add_row("output", _meter(stats.output_db, -70, 0, "green", "dBFS"))
     if stats.local_snr_db is not None:
         rows.add_row("local SNR", _meter(stats.local_snr_db, -15, 35, "cyan", "dB"))
     rows.add_row("reduction", _meter(stats.reduction_db, 0, 40, "magenta", "dB"))
     rows.add_row()
+    if state["chain"]:
+        rows.add_row("chain", Text(" → ").join(map(_stage, state["chain"])))
     rows.add_row("limit", "none" if limit_db is None else f"{limit_db:g} dB")
     place = "on the worker" if stats.worker else "in the callback"
     rows.add_row("hop time", f"{stats.hop_ms:.2f} ms of 10, {place}")
@@ -84,10 +96,16 @@ def render(stats: LiveStats, bypass: bool, limit_db: float | None) -> Renderable
     rows.add_row(
         "misses", f"{stats.late_hops} late hops of ours, {stats.xruns} xruns of the sound server"
     )
-    if stats.state != "running":
+    if state["speaker"]:
+        rows.add_row("speaker", _plain(summarise(state["speaker"])))
+    if stats.state == "reconnecting":
         mode = Text("waiting for the device", "bold red")
+    elif state["mute"]:
+        mode = Text("muted", "bold red")
+    elif state["bypass"]:
+        mode = Text("bypassed", "bold yellow")
     else:
-        mode = Text("bypassed", "bold yellow") if bypass else Text("denoising", "bold green")
+        mode = Text("denoising", "bold green")
     heading = Text.assemble(mode, "  ", _plain(f"{stats.input} → {stats.output}"))
     heading.no_wrap, heading.overflow = True, "ellipsis"
     model = f"{Path(stats.model).name} on {stats.backend} · " if stats.model else ""
@@ -95,6 +113,11 @@ def render(stats: LiveStats, bypass: bool, limit_db: float | None) -> Renderable
         f"anr live · {model}{stats.sample_rate / 1000:g} kHz · {clock(stats.hops / 100)}"
     )
     return Panel(Group(heading, "", rows), title=title, subtitle=_KEYS, width=_WIDTH)
+
+
+def _stage(stage: Message) -> Text:
+    """One that is bypassed is in brackets."""
+    return _plain(f"({stage['name']})" if stage["values"]["bypass"] else stage["name"])
 
 
 def _meter(value: float, lowest: float, highest: float, colour: str, unit: str) -> Text:

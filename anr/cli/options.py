@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 
-def _decibels(text: str) -> float | None:
+def decibels(text: str) -> float | None:
     """`12`, `12dB`, or `none` for no limit."""
     word = text.strip().lower()
     if word == "none":
@@ -38,7 +38,7 @@ AttenLimit = Annotated[
     Option(
         "--atten-limit",
         metavar="DB",
-        parser=_decibels,
+        parser=decibels,
         help="The most that noise is lowered: 12, 12dB or none. 0 gives the input back. "
         "[default: none]",
     ),

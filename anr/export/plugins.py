@@ -52,7 +52,7 @@ def install(places: Places, model: load.ModelName | None, microphone: bool) -> l
     files |= {path: placing.shipped(original) for path, original in places.copies.items()}
     if microphone:
         template = placing.shipped(Path(__file__).with_name(_MICROPHONE))
-        files[_microphone_path()] = template.replace(b'"anr_ladspa"', _quoted(places.ladspa))
+        files[microphone_path()] = template.replace(b'"anr_ladspa"', _quoted(places.ladspa))
     return placing.place(files)
 
 
@@ -60,8 +60,8 @@ def uninstall(places: Places) -> list[Path]:
     """Removes what `install` writes and nothing else, the microphone only if it uses `places`."""
     paths = [*places.plans, *places.copies]
     with suppress(OSError):
-        if _quoted(places.ladspa) in _microphone_path().read_bytes():
-            paths.append(_microphone_path())
+        if _quoted(places.ladspa) in microphone_path().read_bytes():
+            paths.append(microphone_path())
     removed = placing.remove(reversed(paths))
     with suppress(OSError):
         places.bundle.rmdir()
@@ -77,7 +77,7 @@ def _runnable_plan(model: load.ModelName | None) -> bytes:
     return packed
 
 
-def _microphone_path() -> Path:
+def microphone_path() -> Path:
     config = placing.absolute(Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config"))
     return config / "pipewire" / "pipewire.conf.d" / _MICROPHONE
 

@@ -10,13 +10,15 @@ from anr import cache
 from anr.errors import DeviceError
 from anr.system.files import make_private_folder
 
+FOLDER = "anr-live"
+
 
 def root() -> Path:
     return Path(os.environ.get("XDG_RUNTIME_DIR") or cache.directory()).absolute()
 
 
 def folder_path() -> Path:
-    return root() / "anr-live"
+    return root() / FOLDER
 
 
 def folder() -> Path:

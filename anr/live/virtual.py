@@ -177,3 +177,7 @@ class VirtualSpeaker(VirtualDevice):
         # Without norewinds, PulseAudio's idle sink sleeps for 2 s at a time.
         described = f"sink_properties=device.description={self.description}"
         return "module-null-sink", f"sink_name={SPEAKER[1]}", "norewinds=1", described
+
+
+DEVICES: dict[str, type[VirtualDevice]] = {"microphone": VirtualMic, "speaker": VirtualSpeaker}
+"""By the purpose of their routes."""

@@ -50,7 +50,7 @@ def plug_in(server, kind, name):
     """A microphone that hears what goes into `feed`, or an output."""
     module = ("module-remap-source", "master=feed.monitor")
     module = module if kind == "source" else ("module-null-sink", "norewinds=1")
-    server.pactl("load-module", *module, f"{kind}_name={name}")
+    server.pactl("load-module", *module, f"{kind}_name={name}", "channels=1", "channel_map=mono")
     eventually(lambda: name in names(server, kind).values())
 
 

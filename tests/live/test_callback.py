@@ -211,3 +211,15 @@ def test_the_callback_neither_allocates_nor_locks_nor_writes(tmp_path, monkeypat
     program = f"import {__name__} as tests; tests.count_forbidden_calls({str(library)!r})"
     ours, with_control = subprocess.check_output([sys.executable, "-c", program]).split()
     assert (int(ours), int(with_control)) == (0, 2)
+
+
+def test_mute_glides_and_one_that_is_set_beforehand_lets_nothing_through():
+    tone = np.full(4800, 0.5, np.float32)
+    with anr.Chain(["gain"]) as chain, ByHand(chain) as live:
+        played = []
+        for muted in (True, False, True):
+            lib.shim_monitor_set_muted(live.pipeline.monitor, muted)
+            played.append(live.run(tone))
+    assert not played[0].any() and not played[2][480:].any()
+    assert np.array_equal(played[1][480:], tone[480:])
+    assert np.abs(np.diff(np.concatenate(played))).max() < 0.0011

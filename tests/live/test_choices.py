@@ -1,16 +1,16 @@
 """Choosing devices and options, and what is said when that cannot work."""
 
 import json
+from contextlib import ExitStack
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
 
 import anr
 from anr.cli import live_view
+from anr.cli.live_setup import Setup
 from anr.live.devices import SERVER, Device, choose
-from tests.live.by_hand import ByHand
 from tests.support.command import run_anr
 
 DEVICES = [
@@ -99,17 +99,54 @@ def test_a_recording_replaces_no_file(tmp_path):
     assert (tmp_path / "kept.wav").read_text() == "kept"
 
 
-def test_a_device_name_stays_text_in_the_view():
-    with anr.Denoiser("spectral") as denoiser, ByHand(denoiser) as live:
-        stats = replace(live.stats, input="[red]\x1b[2J", output="out")
+@pytest.fixture
+def session():
+    """One whose devices are never opened."""
+    plugins = ["highpass:hz=80", "denoise:atten_limit_db=12", "limiter:bypass=true"]
+    setup = Setup(virtual_mic=True, model="spectral", plugins=plugins)
+    with ExitStack() as opened:
+        yield setup.open_session(setup.find_routes(), {}, opened)
+
+
+def test_the_view_shows_the_chain_and_mute_and_keeps_names_as_text(session):
+    live_view.press(session, b"m")
+    stats = replace(session.stats, input="[red]\x1b[2J", output="out")
     screen = Console(width=100, color_system=None)
     with screen.capture() as captured:
-        screen.print(live_view.render(stats, False, None))
-    assert "[red]\\x1b[2J → out" in captured.get()
+        screen.print(live_view.render(stats, session.state()))
+    assert "muted  [red]\\x1b[2J → out" in captured.get()
+    assert "highpass → denoise → (limiter)" in captured.get()
 
 
-def test_special_keys_are_not_taken_for_the_letters_in_their_codes():
-    live = SimpleNamespace(bypass=False, atten_limit_db=12, stats=SimpleNamespace(model="dfn3"))
+def test_special_keys_are_not_taken_for_the_letters_in_their_codes(session):
     f2, shift_down, down, other_down, up = "\x1bOQ", "\x1b[1;2B", "\x1b[B", "\x1bOB", "\x1b[A"
-    assert live_view.press(live, (f2 + shift_down + down + other_down + down + up).encode())
-    assert (live.bypass, live.atten_limit_db) == (False, 6)
+    assert live_view.press(session, (f2 + shift_down + down + other_down + down + up).encode())
+    assert (session.first.bypass, session.first.atten_limit_db) == (False, 6)
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        {"set": [["highpass", {"hz": 200}], ["limiter", {"colour": 1}]]},
+        {"set": [["denoise", {"link_channels": True}]]},
+        {"set": [[7, {}]]},
+        {"set": "highpass"},
+        {"atten_limit_db": "loud"},
+        {"bypass": []},
+    ],
+)
+def test_a_request_with_a_wrong_part_changes_nothing(session, refused):
+    before = session.state()
+    with pytest.raises(anr.UsageError):
+        session.change({"mute": True, "atten_limit_db": 3} | refused)
+    assert session.state() == before
+
+
+def test_only_what_differs_from_the_start_is_to_be_remembered(session):
+    told = []
+    session.on_change = told.append
+    session.change({"mute": "toggle", "atten_limit_db": None, "set": [[0, {"hz": "120"}]]})
+    session.change({})
+    session.change({"mute": "toggle", "set": [["highpass", {"hz": 80}]]})
+    no_limit = [1, {"atten_limit_db": None}]
+    assert told == [{"mute": True, "set": [[0, {"hz": 120}], no_limit]}, {"set": [no_limit]}]

@@ -214,6 +214,8 @@ def test_the_terminal_view_takes_keys_and_leaves_the_terminal_as_it_was(serve):
     eventually(lambda: b"denoising" in screen and b"local SNR" in screen)
     os.write(ours, b"b--")
     eventually(lambda: b"bypassed" in screen and b"40 dB" in screen)
+    os.write(ours, b"m")
+    eventually(lambda: b"muted" in screen)
     os.write(ours, b"q")
     assert stop(live, None)["latency_ms"] > 0
     assert termios.tcgetattr(theirs) == before
