@@ -64,6 +64,7 @@ class Pipeline(Resource):
         if queued:  # Half of the usual buffer is left to the server's own periods.
             slack = max(options.buffer_ms / 1000 - _SERVER_SECONDS, _LEAST_SLACK_SECONDS)
             self.cushion_seconds = self.block_seconds + slack
+        self._first_cushion_seconds = self.cushion_seconds
         self._cushion_may_grow = queued and options.buffer_ms == USUAL_BUFFER_MS
         self.deadline_seconds = self.cushion_seconds or self.block_seconds
         self._allowance = _SHARE_OF_A_CALLBACK * min(
@@ -87,6 +88,10 @@ class Pipeline(Resource):
         if may:
             self.cushion_seconds += _CUSHION_STEP_SECONDS
         return may
+
+    def reset_cushion(self) -> None:
+        """One busy hour should not lengthen every later call."""
+        self.cushion_seconds = self._first_cushion_seconds
 
     def state(self) -> native.Pointer:
         state = ffi.new("shim_monitor_state *")

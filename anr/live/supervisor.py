@@ -12,7 +12,6 @@ import time
 from collections import deque
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 from anr.errors import DeviceError, Error
@@ -33,7 +32,8 @@ _RETRY_SECONDS = 0.5
 _SILENT_TICKS = 80
 """A stream is dead after so many with no callback. Ticks do not pass while this process stalls."""
 _OVERLOAD_TICKS = 60
-_TICKS_WITH_GAPS = 10
+_MOST_GAPS, _GAP_SECONDS = 10, 30
+"""With gaps in so many ticks within that time, the buffer is too short."""
 _LISTENER_TICKS = 15
 _MEASURING_TICKS = 60
 """How long the start waits to learn the delay. An idle sink's monitor can be mute for 2 s."""
@@ -45,7 +45,6 @@ class _Progress(NamedTuple):
     frames: int
     output_blocks: int
     late_frames: int
-    xruns: int
 
 
 class Supervisor:
@@ -236,7 +235,8 @@ class Supervisor:
     def _watch(self) -> str | None:
         """Why the devices must be opened again. None means that it is time to stop or to rest."""
         progress: deque[_Progress] = deque(maxlen=_SILENT_TICKS)
-        ticks, unwanted = 0, False
+        gaps: deque[float] = deque(maxlen=_MOST_GAPS)
+        ticks, unwanted, xruns = 0, False, self._pipeline.state().xruns
         while not self._stopping.is_set() and (connection := self._connection):
             self._turns += 1
             counted = self._pipeline.state()
@@ -245,10 +245,13 @@ class Supervisor:
             else:
                 progress.append(_Progress(*(getattr(counted, name) for name in _Progress._fields)))
             ticks += 1
+            if counted.xruns > xruns:
+                xruns = counted.xruns
+                gaps.append(time.monotonic())
             if counted.device_delay_seconds or len(progress) >= _MEASURING_TICKS:
                 self._started.set()
             self._tend_processor(counted.processor_failed)
-            if loss := self._device_loss(connection, progress) or self._overload(progress):
+            if loss := self._device_loss(connection, progress) or self._overload(progress, gaps):
                 return loss
             if ticks % _LISTENER_TICKS == 0 and self._started.is_set():
                 # Programs often close a microphone only to open it again, so this asks twice.
@@ -257,6 +260,7 @@ class Supervisor:
                     unwanted = not self._is_wanted(self._graph())
                 if unwanted and was_unwanted:
                     self._disconnect()
+                    self._pipeline.reset_cushion()
                     self._state = "idle"
                     self._woken.set()
         return None
@@ -287,19 +291,18 @@ class Supervisor:
         except DeviceError as error:
             return _cause(error)
 
-    def _overload(self, progress: deque[_Progress]) -> str | None:
+    def _overload(self, progress: deque[_Progress], gaps: deque[float]) -> str | None:
         """If the audio keeps breaking up, trades delay for it and says so."""
-        if not progress:
-            return None
-        pipeline, recent = self._pipeline, list(progress)[-_OVERLOAD_TICKS:]
-        frames = max(recent[-1].frames - recent[0].frames, pipeline.format.sample_rate)
+        pipeline = self._pipeline
         may_change = pipeline.options.worker is None and not pipeline.worker_blocks
-        late = recent[-1].late_frames - recent[0].late_frames
-        if may_change and len(recent) == _OVERLOAD_TICKS and late > frames / 4:
-            pipeline.use_worker()
-            return "processing is too slow for the callback, and a worker takes over"
-        gaps = sum(new.xruns > old.xruns for old, new in pairwise(recent))
-        if gaps >= _TICKS_WITH_GAPS and pipeline.grow_cushion():
+        if may_change and len(progress) >= _OVERLOAD_TICKS:
+            old, new = progress[-_OVERLOAD_TICKS], progress[-1]
+            frames = max(new.frames - old.frames, pipeline.format.sample_rate)
+            if new.late_frames - old.late_frames > frames / 4:
+                pipeline.use_worker()
+                return "processing is too slow for the callback, and a worker takes over"
+        often = len(gaps) == _MOST_GAPS and gaps[-1] - gaps[0] < _GAP_SECONDS
+        if often and pipeline.grow_cushion():
             return "it keeps breaking up, and gets a longer buffer"
         return None
 
