@@ -1,5 +1,6 @@
 """The `anr` command. This module imports next to nothing, so that Ctrl-C is handled at once."""
 
+import gc
 import sys
 
 from anr.system import signals
@@ -9,9 +10,13 @@ def main() -> None:
     """Exits with 0, 1 on failure, 2 on bad usage and 130 on Ctrl-C."""
     # A KeyboardInterrupt inside an import can come out as any error, or be printed and ignored.
     restore_ctrl_c = signals.exit_at_once_on_ctrl_c()
+    # What the imports create lives until the end, so looking for garbage in it only costs time.
+    gc.disable()
     from anr.cli import app
 
     commands = app.build(sys.argv[1:2])
+    gc.freeze()
+    gc.enable()
     try:
         restore_ctrl_c()
         app.run(commands)
