@@ -296,6 +296,30 @@ def test_damage_anywhere_gives_audio_or_a_message_and_loses_nothing_unsaid(encod
                 assert warnings or len(audio) >= len(SPEECH) - slack, (words, start)
 
 
+@pytest.mark.parametrize("codec", ["mp3", "ac3", "pcm_s16le"])
+def test_a_chunk_that_is_lost_inside_an_avi_gets_a_warning(codec, encoded, tmp_path):
+    content = encoded(f"{PICTURE} -c:a {codec} a.avi")
+    whole, warnings = decode(saved(tmp_path, content + bytes(3000)))
+    assert not warnings
+    start = content.index(b"01wb", (content.index(b"movi") + content.rindex(b"idx1")) // 2)
+    audio, warnings = decode(saved(tmp_path, content[:start] + bytes(8) + content[start + 8 :]))
+    assert len(audio) < len(whole)
+    assert "damaged" in warnings[0]
+
+
+@pytest.mark.parametrize("flags", ["empty_moov", "frag_keyframe", "frag_every_frame", "dash"])
+def test_no_fragment_of_an_mp4_is_lost_without_a_word(flags, encoded, tmp_path):
+    content = encoded(f"-movflags {flags} -frag_duration 500000 a.m4a")
+    whole, warnings = decode(saved(tmp_path, content))
+    assert not warnings
+    for box in (b"tkhd", b"trex", b"moof", b"traf", b"tfhd", b"trun"):
+        for start in {content.index(box), content.rindex(box)}:
+            with suppress(anr.AudioError):
+                damaged = content[:start] + bytes(20) + content[start + 20 :]
+                audio, warnings = decode(saved(tmp_path, damaged))
+                assert len(audio) >= len(whole) or (len(audio) and warnings), (box, start)
+
+
 def with_gap(speech, path, seconds, *options):
     """The speech, of which all after about 0.7 s comes later."""
     shift = f"asetpts=PTS+gte(T\\,0.7)*{seconds}/TB"

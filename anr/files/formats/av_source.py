@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from anr.errors import AudioError
-from anr.files.formats import av_files, joins, ogg, outer_tags
+from anr.files.formats import av_files, joins, outer_tags
 from anr.files.formats.av_describe import describe
 from anr.files.formats.av_track import NotAudio, Track
 from anr.files.formats.base import DEPTHS, USUAL_LAYOUTS, Description, Loss, Metadata, Source
@@ -127,8 +127,7 @@ class AvSource(Source):
         track, file = self._track, self._track.file
         stated, promised = joins.stated_end(file), track.promised_seconds
         rate = self.description.sample_rate
-        damaged = track.damaged or (track.demuxer == "ogg" and ogg.is_damaged(file))
-        if damaged and not (stated and stated > file.size):
+        if not (stated and stated > file.size) and (track.damaged or track.has_holes()):
             self._warn(_DAMAGED)
         if promised and track.seconds < promised - 0.5 / rate:
             self._warn_truncated(self._done, self._done + round((promised - track.seconds) * rate))

@@ -11,7 +11,7 @@ from av.codec.context import Flags2
 from av.stream import Discard, Disposition
 
 from anr.errors import AudioError
-from anr.files.formats import av_files, joins, ogg
+from anr.files.formats import av_files, avi, joins, mp4, ogg
 from anr.files.formats.base import SPEAKERS, check_limits
 from anr.files.formats.timeline import MAX_GAP_SECONDS, Piece, Timeline
 from anr.files.formats.views import Window
@@ -96,6 +96,16 @@ class Track:
             return float(self.stream.duration * self.stream.time_base)
         return self.container.duration / av.time_base if self.container.duration else None
 
+    def has_holes(self) -> bool:
+        """Whether the container shows damage that FFmpeg passes over without an error."""
+        file = self.file
+        if self.demuxer == "mov" and len(self.container.streams) == 1 and mp4.is_fragmented(file):
+            # Such a file states no length, so only its bytes show that a fragment was skipped.
+            return sum(packet.size for packet in self.packets()) < mp4.media_size(file)
+        if self.demuxer == "avi":
+            return avi.is_damaged(file)
+        return self.demuxer == "ogg" and ogg.is_damaged(file)
+
     def close(self) -> None:
         self.container.close()
 
@@ -118,7 +128,8 @@ class Track:
         first = next(self._decoded, None)
         if first is None:
             decoder = self.stream.codec_context
-            if self.cut_short or self.damaged or not decoder.sample_rate:
+            unread = self.demuxer == "mov" and mp4.media_size(self.file)
+            if self.cut_short or self.damaged or unread or not decoder.sample_rate:
                 raise NotAudio("none of it can be decoded")
             nothing = np.empty((0, decoder.layout.nb_channels), np.float32)
             first = Piece(nothing, decoder.sample_rate, _speakers(decoder.layout.name)[0])

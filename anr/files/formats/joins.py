@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from anr.files.formats import aiff, au, caf, id3, mp4, ogg, riff
+from anr.files.formats import aiff, au, avi, caf, id3, mp4, ogg
 from anr.files.formats.views import Window
 
 _OVERLAP = 64
@@ -31,16 +31,6 @@ def _matroska_end(file: Window) -> int | None:
 def _asf_end(file: Window) -> int | None:
     properties = file.read_at(0, 1 << 16).partition(_ASF_PROPERTIES)[2]
     return int.from_bytes(properties[24:32], "little") or None
-
-
-def _avi_end(file: Window) -> int | None:
-    """A long one goes on in further RIFF chunks."""
-    position = 0
-    while (start := file.read_at(position, 12))[8:] == (b"AVIX" if position else b"AVI "):
-        if (size := int.from_bytes(start[4:8], "little")) in (0, riff.NO_SIZE):
-            return None
-        position += 8 + size
-    return position or None
 
 
 class _Format(NamedTuple):
@@ -72,7 +62,7 @@ _FORMATS = (
     _Format(_pattern(rb"0&\xb2u\x8ef\xcf\x11\xa6\xd9"), _asf_end),
     _Format(_pattern(rb"#!AMR(?:-WB)?\n")),
     _Format(_pattern(rb"FLV\x01[\1\4\5]\0\0\0\x09")),
-    _Format(_pattern(rb"RIFF.{4}(?:WAVE|AVI LIST)"), _avi_end),
+    _Format(_pattern(rb"RIFF.{4}(?:WAVE|AVI LIST)"), avi.end),
     _Format(_pattern(rb"TTA1[\1\2]\0.\0")),
     _Format(_pattern(rb"wvpk.{4}.\x04.{6}\0{4}.{4}.[\x08-\x0f\x18-\x1f]")),
 )

@@ -31,6 +31,15 @@ def end(file: Window) -> int | None:
     return position
 
 
+def media_size(file: Window) -> int:
+    """The bytes of all the samples of all its tracks."""
+    return sum(min(box.end, file.size) - box.body for box in _boxes(file) if box.name == b"mdat")
+
+
+def is_fragmented(file: Window) -> bool:
+    return any(box.name == b"moof" for box in _boxes(file))
+
+
 def read_metadata(file: Window, metadata: Metadata) -> None:
     """Boxes of the movie become leading chunks, and those of the file trailing ones."""
     file = file.cut(0, end(file))
