@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.codec.context import Flags2
 from av.stream import Discard, Disposition
+from numpy.typing import NDArray
 
 from anr.errors import AudioError
 from anr.files.formats import av_files, avi, joins, mp4, ogg
@@ -29,7 +30,10 @@ _MOST_PADDING = 4096
 _AMR_FRAME_SECONDS = 0.02
 _MOST_FIRST_FAILURES = 200
 _LONGEST_PACKET_SECONDS = 10
-_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+_PACKED_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+_SAMPLE_TYPES = {
+    name + planar: np.dtype(kind) for name, kind in _PACKED_TYPES.items() for planar in ("", "p")
+}
 
 
 class NotAudio(AudioError):
@@ -281,16 +285,17 @@ def _ends_inside_a_packet(file: Window) -> bool:
 
 def _samples(frame: av.AudioFrame, channels: int) -> Floats:
     """FFmpeg's own converter takes no more than 64 channels."""
-    name, count = frame.format.name, frame.samples
-    kind = np.dtype(_SAMPLE_TYPES[name.removesuffix("p")])
-    samples = np.empty((count, channels), np.float32)
+    kind, count = _SAMPLE_TYPES[frame.format.name], frame.samples
     planes: Any = frame.planes
-    with np.errstate(over="ignore", invalid="ignore"):  # Refused later, with its position.
-        if name.endswith("p"):
-            for channel, plane in enumerate(planes):
-                samples[:, channel] = np.frombuffer(plane, kind, count)
-        else:
-            samples.reshape(-1)[:] = np.frombuffer(planes[0], kind, samples.size)
+    raw: NDArray[Any]
+    if len(planes) == 1:
+        raw = np.frombuffer(planes[0], kind, count * channels).reshape(count, channels)
+    else:
+        raw = np.array([np.frombuffer(plane, kind, count) for plane in planes]).T
+    if kind == np.float64:
+        with np.errstate(over="ignore", invalid="ignore"):  # Refused later, with its position.
+            return raw.astype(np.float32, order="C")
+    samples = raw.astype(np.float32, order="C")
     if kind.kind == "u":
         samples -= 128
     if kind.kind != "f":
