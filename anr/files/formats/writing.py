@@ -131,7 +131,8 @@ def describe_output(
 
         output = replace(output, metadata=crossing.metadata_for(container, audio.metadata, lost))
     elif output.codec != audio.codec and not subtype:
-        lost.append(f"codec ({audio.codec} becomes {packing or chosen})")
+        change = f"{audio.codec} becomes {packing or chosen}"
+        lost.append(f"codec ({change}; name a --subtype to accept that)")
     if audio.codec == "FLAC" != output.codec and output.metadata.leading and container == "OGG":
         lost += [name.decode() for name, _ in output.metadata.leading]
     if not subtype and DEPTHS.get(audio.subtype, 0) > DEPTHS.get(chosen, 64):
