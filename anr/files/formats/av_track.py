@@ -90,6 +90,8 @@ class Track:
         is_own = self.stream.duration or len(self.container.streams) == 1
         if self.demuxer not in _LENGTH_ERRORS or not is_own:
             return 0
+        if self.demuxer == "avi" and not avi.end(self.file):  # It was written to a pipe.
+            return 0
         # Some count the length from the first sound, and some from the time 0.
         missing = (self.stated_seconds or 0) - max(self.first.time or 0, 0) - self.seconds
         return missing if missing > _LENGTH_ERRORS[self.demuxer] else 0
