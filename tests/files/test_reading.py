@@ -145,6 +145,13 @@ def test_a_file_that_was_written_to_a_pipe_is_whole(muxer, speech, tmp_path):
     assert snr(SPEECH, audio) > 15
 
 
+@pytest.mark.parametrize("muxer", ["avi", "nut", "flv -ar 44100", "asf", "mpegts", "matroska"])
+def test_a_video_container_that_was_written_to_a_pipe_gets_no_warning(muxer, speech, tmp_path):
+    audio, warnings = decode(saved(tmp_path, ffmpeg("-i", speech, "-f", *muxer.split(), "-")))
+    assert len(audio) > 0.9 * len(SPEECH)
+    assert not warnings
+
+
 def test_an_ogg_opus_file_is_read_at_the_rate_that_it_came_from(encoded, tmp_path):
     path = saved(tmp_path, encoded("-ar 16000 a.opus"))
     audio = read(target := copy(path, tmp_path / "out.wav"))
@@ -189,6 +196,13 @@ def test_a_later_part_is_converted_to_the_first_parts_format(words, encoded, tmp
     second = audio[len(SPEECH) :][: len(SPEECH)]
     # ffmpeg makes stereo 3 dB quieter for some encoders.
     assert max(snr(SPEECH * gain, second) for gain in (1, 0.5**0.5)) > 12
+
+
+def test_joined_w64_files_are_all_read(encoded, tmp_path):
+    audio, warnings = decode(saved(tmp_path, encoded("a.w64") + encoded("-ac 2 a.w64")))
+    assert len(audio) == 2 * len(SPEECH)
+    assert len(warnings) == 1
+    assert "converted" in warnings[0]
 
 
 def test_recordings_in_different_formats_are_all_read(encoded, tmp_path):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from anr.files.formats import aiff, au, avi, caf, id3, mp4, ogg
+from anr.files.formats import aiff, au, avi, caf, id3, mp4, ogg, w64
 from anr.files.formats.views import Window
 
 _OVERLAP = 64
@@ -63,6 +63,7 @@ _FORMATS = (
     _Format(_pattern(rb"#!AMR(?:-WB)?\n")),
     _Format(_pattern(rb"FLV\x01[\1\4\5]\0\0\0\x09")),
     _Format(_pattern(rb"RIFF.{4}(?:WAVE|AVI LIST)"), avi.end),
+    _Format(_pattern(re.escape(w64.MAGIC)), w64.end),
     _Format(_pattern(rb"TTA1[\1\2]\0.\0")),
     _Format(_pattern(rb"wvpk.{4}.\x04.{6}\0{4}.{4}.[\x08-\x0f\x18-\x1f]")),
 )

@@ -26,7 +26,9 @@ _NOT_COPIED = (b"fmt ", b"fact", b"data", b"junk", b"levl", b"riff")
 
 
 def open_uncompressed(file: Input) -> Source | None:
-    """For files only. None leaves any other kind, and any damage, to FFmpeg."""
+    """For files only. None leaves any other kind, joined files and any damage to FFmpeg."""
+    if file.read_at(end(Window.of(file)) or file.size or 0, len(MAGIC)) == MAGIC:
+        return None
     header = _read_header(file)
     if header is None or (fmt := WavFormat.of(header)).compressed:
         return None
@@ -35,6 +37,11 @@ def open_uncompressed(file: Input) -> Source | None:
     _check_rest(file, header)
     source.description = replace(source.description, container="W64")
     return source
+
+
+def end(file: Window) -> int | None:
+    size = int.from_bytes(file.read_at(len(MAGIC), 8), "little")
+    return size if _FIRST_CHUNK < size < 1 << 62 else None
 
 
 def read_metadata(file: Window, metadata: Metadata) -> None:
@@ -58,7 +65,7 @@ def copy_with_metadata(bare: Window, file: BinaryIO, audio: Description) -> None
 
 
 def _check_rest(file: Input, header: WavHeader) -> None:
-    """What follows the last chunk may be another recording, or audio that the header omits."""
+    """What follows the last chunk may be tags, or audio that the header omits."""
     whole = Window.of(file)
     ends = [
         start + _CHUNK.size + size
