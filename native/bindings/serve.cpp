@@ -50,8 +50,8 @@ void shim_call_reset(shim_call* call) { call->reset(); }
 void shim_call_destroy(shim_call* call) { delete call; }
 
 shim_pool_runner* shim_runner_create(shim_exchange* exchange, shim_slots* slots, int32_t wakeup,
-                                     int64_t patience_ns) {
-  return guard([&] { return new PoolRunner(*exchange, *slots, wakeup, patience_ns); });
+                                     int64_t timeout_ns) {
+  return guard([&] { return new PoolRunner(*exchange, *slots, wakeup, timeout_ns); });
 }
 
 const char* shim_runner_run(shim_pool_runner* runner) { return runner->run(); }

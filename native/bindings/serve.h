@@ -40,7 +40,7 @@ SHIM_API void shim_call_reset(shim_call* call);
 SHIM_API void shim_call_destroy(shim_call* call);
 
 SHIM_API shim_pool_runner* shim_runner_create(shim_exchange* exchange, shim_slots* slots,
-                                              int32_t wakeup, int64_t patience_ns);
+                                              int32_t wakeup, int64_t timeout_ns);
 // Serves the assigned lanes until stopped, and gives NULL; or else why it cannot go on.
 SHIM_API const char* shim_runner_run(shim_pool_runner* runner);
 // Any thread may call these four while the runner runs.

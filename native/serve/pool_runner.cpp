@@ -7,12 +7,11 @@
 
 using namespace anr;
 
-shim_pool_runner::shim_pool_runner(Exchange& exchange, Slots& slots, int wakeup,
-                                   int64_t patience_ns)
+shim_pool_runner::shim_pool_runner(Exchange& exchange, Slots& slots, int wakeup, int64_t timeout_ns)
     : exchange_(exchange),
       slots_(slots),
       wakeup_(wakeup),
-      patience_ns_(patience_ns),
+      timeout_ns_(timeout_ns),
       answered_(exchange.wakeup_count()),
       assignments_(slots.view.capacity) {
   const auto [sample_rate, hop, delay] = exchange.model;
@@ -33,7 +32,7 @@ const char* shim_pool_runner::run() noexcept {
     }
     armed = false;
     shim_status status = slots_.submit(0);
-    if (status == SHIM_OK) status = slots_.wait(0, patience_ns_);
+    if (status == SHIM_OK) status = slots_.wait(0, timeout_ns_);
     if (status == SHIM_PENDING) return "the device has stopped answering";
     if (status != SHIM_OK) return slots_.failure();
     scatter(std::chrono::nanoseconds(Clock::now() - began).count());

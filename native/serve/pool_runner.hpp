@@ -9,8 +9,8 @@
 #include "serve/exchange.hpp"
 
 struct shim_pool_runner {
-  // The slots have a depth of 1. A step that outlasts the patience has failed.
-  shim_pool_runner(anr::Exchange& exchange, anr::Slots& slots, int wakeup, int64_t patience_ns);
+  // The slots have a depth of 1. A step that takes longer than the timeout has failed.
+  shim_pool_runner(anr::Exchange& exchange, anr::Slots& slots, int wakeup, int64_t timeout_ns);
 
   const char* run() noexcept;
 
@@ -34,7 +34,7 @@ struct shim_pool_runner {
   anr::Exchange& exchange_;
   anr::Slots& slots_;
   const int wakeup_;
-  const int64_t patience_ns_;
+  const int64_t timeout_ns_;
   std::atomic<bool> stopping_{false};
   std::vector<int> stepping_;   // The slots that have a hop in this step.
   std::vector<bool> answered_;  // Whether each worker must be woken after this step.
