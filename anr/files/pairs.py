@@ -15,7 +15,7 @@ from anr.native import Floats
 log = logging.getLogger(__name__)
 
 MAX_SECONDS = 1800
-"""Of all channels together. Scoring holds a whole pair in memory, several times over."""
+"""The limit counts every channel. Scoring holds a whole pair in memory, several times over."""
 
 
 @dataclass(frozen=True)

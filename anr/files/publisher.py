@@ -24,7 +24,7 @@ from anr.system.attributes import get_attribute, set_attribute
 QUIET_SECONDS = 1.0
 """How long the command wants a file unchanged, for recorders that close it after every block."""
 _BLIND_QUIET_SECONDS = 3.0
-"""The same where the system cannot tell whether a recorder has the file open."""
+"""The wait where the system cannot tell whether a recorder has the file open."""
 
 _UNREAD = bytes(ledger.DIGEST_BYTES)
 

@@ -46,7 +46,7 @@ class Track:
     def __init__(self, file: Window, extension: str = "") -> None:
         self.file, self._extension = file, extension
         self.seconds = 0.0
-        """Of the audio given so far."""
+        """The length of the audio that `pieces` has given so far."""
         self.damaged = False
         self.cut_short = False
         self.end = 0
@@ -280,7 +280,7 @@ def _first_frames(pieces: Iterator[Piece], count: int) -> Iterator[Piece]:
 
 
 def _ends_inside_a_packet(file: Window) -> bool:
-    """For transport streams, whose packets have a fixed size and begin with a G."""
+    """The packets of a transport stream have a fixed size, and begin with a G."""
     size = next((n for n in (188, 204) if file.read_at(0, 2 * n + 1)[::n] == b"GGG"), None)
     return size is not None and file.read_at(file.size - file.size % size, 1) == b"G"
 

@@ -71,7 +71,7 @@ class Metadata:
     extras: list[str] = field(default_factory=list)
     """What another container would lose, in the user's words: cover art, chapters and so on."""
     lost: list[str] = field(default_factory=list)
-    """Likewise what no output keeps."""
+    """What no output keeps, also in the user's words."""
 
     @property
     def size(self) -> int:
@@ -108,7 +108,7 @@ class Description:
     packing: str | None = None
     """The lossless codec, such as FLAC or ALAC, that holds samples of the subtype."""
     bit_rate: int | None = None
-    """Of a lossy codec, in bits a second. In an output, None leaves it to the encoder."""
+    """A lossy codec's bits a second. In an output, None leaves them to the encoder."""
     sound_tracks: int = 1
 
     def __post_init__(self) -> None:

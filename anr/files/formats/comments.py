@@ -47,7 +47,7 @@ def joined(tags: Tags) -> dict[str, str]:
 
 
 def unpack(data: bytes) -> Tags:
-    """As many as are whole."""
+    """Gives the tags of a comment block, up to the first one that is cut short."""
     tags = []
     position = 4 + int.from_bytes(data[:4], "little")
     count = int.from_bytes(data[position : position + 4], "little")

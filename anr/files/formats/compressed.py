@@ -16,9 +16,9 @@ from anr.files.formats.wav_header import WavHeader
 from anr.files.formats.wav_source import WavFormat
 
 _MISREAD_TAGS = (0x38, 0x40)
-"""Of WAV files. FFmpeg takes NMS ADPCM for AMR, and reads the bits of G.721 in the wrong order."""
+"""WAV format tags: FFmpeg takes NMS ADPCM for AMR, and reads G.721's bits in the wrong order."""
 _ONLY_FFMPEG = re.compile(rb"ID3|OggS|fLaC|caff|\xff[\xe0-\xff]")
-"""Of these, libsndfile would give a part or nothing, without a word."""
+"""When FFmpeg fails on these formats, libsndfile would silently give a part or nothing."""
 
 
 def open_file(file: Window, extension: str, known: bool) -> Source:

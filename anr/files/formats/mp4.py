@@ -88,7 +88,7 @@ def _without_stale(name: bytes, body: Window, wanted: bytes = b"udta") -> bytes:
 
 
 def _is_stale(tag: Window) -> bool:
-    """For a tag with a name of its own."""
+    """Whether a free-form tag, which carries its own name, no longer holds."""
     names = (tag.cut(box.body + 4, box.end) for box in _boxes(tag) if box.name == b"name")
     return any(comments.is_stale(comments.text(name.read_at(0, name.size))) for name in names)
 

@@ -83,7 +83,7 @@ def is_damaged(file: Window) -> bool:
 
 
 def read_metadata(file: Window, metadata: Metadata) -> None:
-    """Of the first sound track."""
+    """Reads the tags and pictures of the first sound track."""
     firsts = takewhile(lambda page: page.flags & _FIRST, _pages(file))
     if not (first := next((page for page in firsts if page.body.startswith(_SOUND)), None)):
         return

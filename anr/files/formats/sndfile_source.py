@@ -15,7 +15,7 @@ _HEADERLESS = {"vox": {"format": "RAW", "subtype": "VOX_ADPCM", "samplerate": 80
 
 class _SoundFile(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
-        """Or soundfile seeks after every read, which some codecs cannot do."""
+        """Otherwise soundfile would seek after every read, which some codecs cannot do."""
         return False
 
 

@@ -11,7 +11,7 @@ from anr.native import Floats
 
 MAX_GAP_SECONDS = 3600
 MAX_SILENCE_SECONDS = 4 * 3600
-"""For all the gaps of a file together."""
+"""The limit on all the gaps of a file together."""
 
 _LOOK_AHEAD_SECONDS = 0.5
 """Timestamps jitter. A gap is only what all of those in this much audio agree on."""
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
         return len(self.samples) / self.sample_rate
 
     def silence(self, seconds: float) -> Iterator["Piece"]:
-        """In this piece's format."""
+        """Gives that much silence in this piece's format."""
         frames, channels = round(seconds * self.sample_rate), self.samples.shape[1]
         step = _SILENCE_SAMPLES // channels
         for start in range(0, frames, step):

@@ -22,7 +22,7 @@ _MOST_STRAY_BYTES = 1024
 @dataclass
 class WavHeader:
     order: str
-    """Of the bytes, as `struct` writes it."""
+    """The byte order, as `struct` writes it."""
     fmt: bytes = b""
     size: int | None = None
     """The bytes of audio to expect, or None for all that follow."""

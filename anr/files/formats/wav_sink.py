@@ -57,7 +57,7 @@ class WavSink(pcm.PcmSink):
         return 4 + chunks + 8 + size + size % 2
 
     def _header(self, size: int | None, trailing: int) -> bytes:
-        """As long for any size, so that it can be written over."""
+        """The header has one length for any size, so that it can be written over at the end."""
         frames = riff.NO_SIZE if size is None else size // self._frame_bytes
         first = [Chunk(b"JUNK", bytes(_DS64.size))] if self._room_for_ds64 else []
         magic, riff_size, data_size = b"RIFF", riff.NO_SIZE, riff.NO_SIZE

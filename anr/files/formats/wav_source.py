@@ -45,7 +45,7 @@ class WavFormat(NamedTuple):
 
 
 class WavSource(pcm.PcmSource):
-    """For all but compressed samples."""
+    """Reads a WAV file whose samples are not compressed."""
 
     def __init__(self, file: Input, header: WavHeader, fmt: WavFormat) -> None:
         width = _sample_width(fmt, header)

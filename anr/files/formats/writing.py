@@ -151,7 +151,7 @@ def describe_output(
 
 
 def late_losses(audio: Description, output: Description) -> list[str]:
-    """Those that show only when all of the input has been read."""
+    """The losses that show only when all of the input has been read."""
     if audio.metadata.links and output.container not in ("OGG", "RAW"):
         return [Loss("the tags of the later recordings joined in it are left out")]
     return []
