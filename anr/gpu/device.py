@@ -48,9 +48,12 @@ class Device:
 
     @property
     def portable(self) -> bool:
-        """Whether kernels must keep to what every supported card has."""
-        forced = os.environ.get("ANR_GPU_PORTABLE", "0") not in ("", "0")
-        return forced or self.capability < _CLUSTER_CAPABILITY
+        """Whether kernels are told to keep to what every supported card has."""
+        return os.environ.get("ANR_GPU_PORTABLE", "0") not in ("", "0")
+
+    @property
+    def has_clusters(self) -> bool:
+        return self.capability >= _CLUSTER_CAPABILITY and not self.portable
 
     def attribute(self, name: str) -> int:
         """One of the driver's CU_DEVICE_ATTRIBUTE_ values."""

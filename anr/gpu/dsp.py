@@ -1,5 +1,6 @@
 """Launches the analysis and synthesis kernels. kernels/dsp.cuh describes their arrays."""
 
+import copy
 from dataclasses import asdict, astuple, dataclass
 
 from anr.gpu import compiler, declarations
@@ -53,6 +54,8 @@ class Dsp:
     def __init__(self, arena: Arena, slots: int, depth: int, lookahead: int) -> None:
         self.depth = depth
         self.lookahead = lookahead
+        self.hops = range(depth)
+        """The hops of each job that the features and the network are launched for."""
         self._runs = -(-depth // _RUN)
         self._sizes = self.slot_bytes(depth)
         self._arrays = {name: arena.allocate(slots * size) for name, size in self._sizes.items()}
@@ -78,6 +81,12 @@ class Dsp:
             "lsnr_unit": 4 * depth,
         }
 
+    def part(self, hops: range) -> "Dsp":
+        """The same arrays, for launches that cover only those hops."""
+        part = copy.copy(self)
+        part.hops = hops
+        return part
+
     def address(self, array: str, first: int = 0) -> int:
         """Where a slot's part of an array starts."""
         return self._arrays[array] + first * self._sizes[array]
@@ -85,21 +94,29 @@ class Dsp:
     def packed(self, first: int = 0) -> bytes:
         """As a kernel's `Dsp` parameter, whose slot 0 is slot `first`."""
         addresses = {array: self.address(array, first) for array in self._arrays}
-        return declarations.pack(
-            SOURCE, "Dsp", **addresses, depth=self.depth, lookahead=self.lookahead
-        )
+        sizes = {"depth": self.depth, "lookahead": self.lookahead}
+        hops = {"first_hop": self.hops.start, "end_hop": self.hops.stop}
+        return declarations.pack(SOURCE, "Dsp", **addresses, **sizes, **hops)
 
     def analyse(self, stream: Stream, bank: Bank, slots: range) -> None:
         """Turn the bank's jobs and samples into steps and features."""
-        dsp, count, kernels = self.packed(slots.start), len(slots), self._kernels
         if self.depth == 1:
-            stream.launch(kernels["analyse_hop"], count, THREADS, dsp, bank.packed())
-            return
+            arguments = (self.packed(slots.start), bank.packed())
+            stream.launch(self._kernels["analyse_hop"], len(slots), THREADS, *arguments)
+        else:
+            self.transform(stream, bank, slots)
+            self.make_features(stream, slots)
+
+    def transform(self, stream: Stream, bank: Bank, slots: range) -> None:
+        """The first half of the analysis of deep slots, for all their hops."""
+        arguments, count = (self.packed(slots.start), bank.packed()), len(slots)
         blocks = -(-count // THREADS)
-        stream.launch(kernels["begin_steps"], blocks, THREADS, dsp, bank.packed(), count)
-        grid = (count, self._runs)
-        stream.launch(kernels["transform"], grid, THREADS, dsp, bank.packed(), _RUN)
-        stream.launch(kernels["features"], count, _FEATURE_THREADS, dsp)
+        stream.launch(self._kernels["begin_steps"], blocks, THREADS, *arguments, count)
+        stream.launch(self._kernels["transform"], (count, self._runs), THREADS, *arguments, _RUN)
+
+    def make_features(self, stream: Stream, slots: range) -> None:
+        kernel = self._kernels["features"]
+        stream.launch(kernel, len(slots), _FEATURE_THREADS, self.packed(slots.start))
 
     def synthesise(self, stream: Stream, bank: Bank, slots: range) -> None:
         """Turn the network's outputs into the bank's samples and reports."""

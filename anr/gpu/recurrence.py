@@ -62,8 +62,11 @@ class Recurrences:
         self._team = hidden * hidden // _WEIGHTS_PER_BLOCK
         self._kernel = module.kernel("recur")
         self._room = device.multiprocessors * self._kernel.blocks_per_multiprocessor(_THREADS)
-        clusters = hidden == _CLUSTER_WIDTH and not device.portable
-        self._in_cluster = module.kernel("recur_in_cluster") if clusters else None
+        self._in_cluster = None
+        if hidden == _CLUSTER_WIDTH and device.has_clusters:
+            kernel = module.kernel("recur_in_cluster")
+            # A small card, or a slice of a large one, may have no room for a cluster.
+            self._in_cluster = kernel if kernel.clusters_at_once(self._team, _THREADS) else None
 
     def launch(self, stream: Stream, dsp: Dsp, slots: int, grus: Sequence[Recurrence]) -> None:
         """Run the analysed jobs of the first slots through GRUs that do not feed each other."""
@@ -72,16 +75,12 @@ class Recurrences:
             self._launch(stream, dsp, slots, grus[first : first + at_once])
 
     def _launch(self, stream: Stream, dsp: Dsp, slots: int, grus: Sequence[Recurrence]) -> None:
-        retentions = dsp.address("retentions")
-        packed = b"".join(
-            declarations.pack(SOURCE, "Recurrence", **asdict(gru), retentions=retentions)
-            for gru in grus
-        )
+        packed = b"".join(declarations.pack(SOURCE, "Recurrence", **asdict(gru)) for gru in grus)
         arguments = (dsp.packed(), declarations.pack(SOURCE, "Recurrences", at=packed))
         if self._in_cluster and slots <= _CLUSTER_SLOTS:
             stream.launch(self._in_cluster, (self._team, slots, len(grus)), _THREADS, *arguments)
             return
-        for gru in grus:
+        for gru in grus if dsp.hops.start == 0 else ():
             stream.fill(gru.output, 4 * self._hidden * dsp.depth * slots, _UNWRITTEN)
         team = min(self._team, self._room)
         teams = min(slots, self._room // (team * len(grus)))

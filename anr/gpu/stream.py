@@ -23,6 +23,13 @@ class Kernel:
         function = "cuOccupancyMaxActiveBlocksPerMultiprocessor"
         return int(driver.call(function, self.handle, threads, 0))
 
+    def clusters_at_once(self, blocks: int, threads: int) -> int:
+        """For a kernel that declares clusters of that many blocks."""
+        launch = driver.table().CUlaunchConfig()
+        launch.gridDimX, launch.gridDimY, launch.gridDimZ = _three(blocks)
+        launch.blockDimX, launch.blockDimY, launch.blockDimZ = _three(threads)
+        return int(driver.call("cuOccupancyMaxActiveClusters", self.handle, launch))
+
 
 @dataclass(frozen=True)
 class Module:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from anr.backends.base import BackendOptions
-from anr.backends.cuda import CudaBackend
+from anr.backends.cuda import CudaBackend, batch
 from anr.backends.reference import ReferenceBackend
 from anr.backends.slots import JOB, SlotShape
 from anr.gpu.device import open_device
@@ -83,6 +83,7 @@ def check(model, shape, rounds, precision="fp32"):
     ],
 )
 def test_emulated(monkeypatch, models, shape, rounds, multiprocessors, capability):
+    monkeypatch.setattr(batch, "PART_HOPS", 3)
     gpu = FakeGpu(monkeypatch, emulate=True, capability=capability, multiprocessors=multiprocessors)
     check(models("dfn3"), shape, rounds)
     gpu.assert_clean()
@@ -91,6 +92,7 @@ def test_emulated(monkeypatch, models, shape, rounds, multiprocessors, capabilit
 STREAMS = [SlotShape(1), SlotShape(3), SlotShape(8)]
 POOLS = [SlotShape(9), SlotShape(300), SlotShape(4500)]
 CLIPS = [SlotShape(1, 100, 3), SlotShape(5, 3, 2), SlotShape(20, 24, 3), SlotShape(600, 8, 3)]
+CLIPS_IN_PARTS = SlotShape(4, 300, 3)
 
 
 def name(shape):
@@ -100,7 +102,7 @@ def name(shape):
 @pytest.mark.gpu
 @pytest.mark.parametrize("model", ["dfn3", "dfn3-ll"])
 @pytest.mark.parametrize("portable", ["0", "1"], ids=["native", "portable"])
-@pytest.mark.parametrize("shape", [*STREAMS, *POOLS, *CLIPS], ids=name)
+@pytest.mark.parametrize("shape", [*STREAMS, *POOLS, *CLIPS, CLIPS_IN_PARTS], ids=name)
 def test_on_the_gpu(monkeypatch, models, model, portable, shape):
     monkeypatch.setenv("ANR_GPU_PORTABLE", portable)
     check(models(model), shape, rounds=24 if shape.depth == 1 else 6)
@@ -117,3 +119,4 @@ def test_fp16(models, shape):
 def test_clips_as_on_a_card_too_small_for_a_team(monkeypatch, models, model):
     monkeypatch.setattr(open_device(0), "multiprocessors", 6)
     check(models(model), SlotShape(40, 8, 3), rounds=6)
+    check(models(model), CLIPS_IN_PARTS, rounds=2)

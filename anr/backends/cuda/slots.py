@@ -77,7 +77,7 @@ class PoolSlots(_BatchSlots):
         chunk = max(_CHUNK_SLOTS, -(-capacity // _MOST_CHUNKS))
         sizes = (32, _MOST_MAPPED_SLOTS, chunk // 2, *range(chunk, capacity + chunk, chunk))
         streams = [arena.stream(urgent=True) for _ in range(_CHUNKS_AT_ONCE)]
-        enqueue, replays = self._memory.bind(network), []
+        enqueue, replays = self._memory.bind(network, arena), []
         for bank in range(self.shape.banks):
             for slots in {min(size, capacity) for size in sizes}:
                 chunks = [range(slots)[first : first + chunk] for first in range(0, slots, chunk)]
@@ -108,7 +108,7 @@ class ClipSlots(_BatchSlots):
 
     def _capture(self, network: Network, arena: Arena) -> Sequence[Replay]:
         stream, capacity = arena.stream(), self.shape.capacity
-        enqueue, replays = self._memory.bind(network), []
+        enqueue, replays = self._memory.bind(network, arena), []
         for bank, on_device in enumerate(self._banks):
             for size in {-(-capacity * eighths // 8) for eighths in (1, 2, 4, 6, 8)}:
                 compute = partial(enqueue, stream, on_device, range(size))

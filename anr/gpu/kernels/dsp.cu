@@ -40,9 +40,10 @@ extern "C" __global__ void __launch_bounds__(kFeatureThreads) features(Dsp dsp) 
   const Step step = dsp.steps[blockIdx.x];
   const int warp = threadIdx.x / kWarp;
   const int stage = warp < kFeatureWarps ? 1 : warp == kFeatureWarps ? 2 : 0;
-  for (int lead = 0; lead < step.hops + 2 * kBatch; lead += kBatch) {
-    if (const int first = lead - stage * kBatch; first >= 0 && first < step.hops) {
-      const Run run = {dsp, int(blockIdx.x), step, {first, min(first + kBatch, step.hops)}};
+  const int end = min(dsp.end_hop, step.hops);
+  for (int lead = dsp.first_hop; lead < end + 2 * kBatch; lead += kBatch) {
+    if (const int first = lead - stage * kBatch; first >= dsp.first_hop && first < end) {
+      const Run run = {dsp, int(blockIdx.x), step, {first, min(first + kBatch, end)}};
       if (stage == 0) find_remedies<kAhead>(run, kFeatureWarps + 1);
       if (stage == 1) make_features<kAhead>(run);
       if (stage == 2) make_retentions<kAhead>(run);

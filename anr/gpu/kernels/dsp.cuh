@@ -81,6 +81,9 @@ struct Dsp {
   const float2* coefs;     // [slots][depth][kFilterBins][kFilterTaps]
   const float* lsnr_unit;  // [slots][depth]
   int depth, lookahead;
+  // The hops of each job that a launch of `features` or of the network covers. Launches for
+  // different hops may run at once, if each kernel takes the hops in order.
+  int first_hop, end_hop;
 
   __device__ int ring_rows() const { return depth + kFilterTaps - 1; }
   __device__ size_t row(int slot, int hop) const { return size_t(slot) * depth + hop; }

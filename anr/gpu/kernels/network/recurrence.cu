@@ -11,12 +11,11 @@
 using namespace anr;
 
 struct Recurrence {
-  const float* gates;       // [slots][depth][3 * kHidden]: the input's product and bias.
-  const float* retentions;  // Those of Dsp.
-  const float* matrix;      // [3 * kHidden][kHidden]
-  const float* bias;        // [3 * kHidden]
-  float* states;            // See rows.cuh.
-  float* output;            // [slots][depth][kHidden]
+  const float* gates;   // [slots][depth][3 * kHidden]: the input's product and bias.
+  const float* matrix;  // [3 * kHidden][kHidden]
+  const float* bias;    // [3 * kHidden]
+  float* states;        // See rows.cuh.
+  float* output;        // [slots][depth][kHidden]
 };
 
 // GRUs that run side by side in one launch. blockIdx.z says which is the block's.
@@ -32,9 +31,24 @@ constexpr int kSlices = Units::kSlices;
 constexpr int kParts = kHidden * kSlices / kThreads;
 constexpr int kTeamSlots = 8192 / kHidden;  // The slots that a team runs side by side.
 
+// The rows of one slot that a launch covers.
+struct Stretch {
+  int count, first_dense, new_state;
+  const float* start;  // The state before them.
+
+  __device__ static Stretch of(const Dsp& dsp, const Recurrence& gru, int slot) {
+    const Step step = dsp.steps[slot];
+    const Rows job = Rows::of(dsp, slot, step);
+    const int first = max(dsp.first_hop - step.skipped, 0), dense = job.first_dense + first;
+    return {max(min(dsp.end_hop - step.skipped, job.count) - first, 0), dense, job.new_state,
+            first ? gru.output + size_t(dense - 1) * kHidden
+                  : gru.states + size_t(job.old_state) * kHidden};
+  }
+};
+
 struct alignas(16) Team {
   float states[kTeamSlots][kHidden];
-  Rows rows[kTeamSlots];
+  Stretch rows[kTeamSlots];
 };
 
 // What one unit's step needs besides the state.
@@ -48,9 +62,10 @@ struct Input {
   }
 };
 
-__device__ __forceinline__ Input input_of(const Recurrence& gru, int dense, int unit) {
+__device__ __forceinline__ Input input_of(const Dsp& dsp, const Recurrence& gru, int dense,
+                                          int unit) {
   return {Gates::from<kHidden>(gru.gates + size_t(dense) * 3 * kHidden, unit),
-          gru.retentions[dense]};
+          dsp.retentions[dense]};
 }
 
 // A state lies within ±1, and the output is filled with values above 2 before the launch. So a
@@ -68,9 +83,8 @@ __device__ __forceinline__ void gather(Team& team, const Recurrence& gru, int co
 #pragma unroll
     for (int i = 0; i < kTeamSlots / kAtOnce; ++i) {
       if (first + i * kAtOnce >= count) break;
-      const Rows& rows = team.rows[first + i * kAtOnce];
-      const float* row = t ? gru.output + size_t(rows.first_dense + t - 1) * kHidden
-                           : gru.states + size_t(rows.old_state) * kHidden;
+      const Stretch& rows = team.rows[first + i * kAtOnce];
+      const float* row = t ? gru.output + size_t(rows.first_dense + t - 1) * kHidden : rows.start;
       if (t < rows.count) values[i] = load_relaxed(reinterpret_cast<const float4*>(row) + column);
     }
     bool written = true;
@@ -93,12 +107,13 @@ __device__ __forceinline__ void gather(Team& team, const Recurrence& gru, int co
 // Computes step `t` of one unit for all the team's slots. The unit's threads compute each product
 // together, and then each finishes the step of a different slot. `input` belongs to the first slot
 // that this thread finishes, and was fetched while the states were awaited.
-__device__ __forceinline__ void advance(const Team& team, const Recurrence& gru, const Units& units,
-                                        Gates bias, Input input, int unit, int count, int t) {
+__device__ __forceinline__ void advance(const Team& team, const Dsp& dsp, const Recurrence& gru,
+                                        const Units& units, Gates bias, Input input, int unit,
+                                        int count, int t) {
   for (int first = 0; first < count; first += kSlices) {
     const int own = first + Units::slice();
-    const Rows rows = team.rows[own];
-    if (first > 0 && t < rows.count) input = input_of(gru, rows.first_dense + t, unit);
+    const Stretch rows = team.rows[own];
+    if (first > 0 && t < rows.count) input = input_of(dsp, gru, rows.first_dense + t, unit);
     Gates recurrent = {};
 #pragma unroll 2
     for (int index = first; index < min(first + kSlices, count); ++index) {
@@ -113,13 +128,13 @@ __device__ __forceinline__ void advance(const Team& team, const Recurrence& gru,
 }
 
 // On a card with no room for a whole team, each block takes several parts in turn.
-__device__ __forceinline__ void run_team(Team& team, const Recurrence& gru) {
+__device__ __forceinline__ void run_team(Team& team, const Dsp& dsp, const Recurrence& gru) {
   int count = 0, steps = 0;
   for (int index = 0; index < kTeamSlots; ++index) {
     if (team.rows[index].count) count = index + 1;
     steps = max(steps, team.rows[index].count);
   }
-  const Rows own = team.rows[Units::slice()];
+  const Stretch own = team.rows[Units::slice()];
   Units units;
   Gates bias;
   Input input = {};
@@ -130,9 +145,9 @@ __device__ __forceinline__ void run_team(Team& team, const Recurrence& gru) {
         units.load(gru.matrix, unit);
         bias = Gates::from<kHidden>(gru.bias, unit);
       }
-      if (t < own.count) input = input_of(gru, own.first_dense + t, unit);
+      if (t < own.count) input = input_of(dsp, gru, own.first_dense + t, unit);
       if (part == blockIdx.x) gather(team, gru, count, t);
-      advance(team, gru, units, bias, input, unit, count, t);
+      advance(team, dsp, gru, units, bias, input, unit, count, t);
     }
   }
 }
@@ -150,10 +165,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
     __syncthreads();
     if (threadIdx.x < kTeamSlots) {
       const int slot = first + threadIdx.x * gridDim.y;
-      team.rows[threadIdx.x] = slot < slots ? Rows::of(dsp, slot, dsp.steps[slot]) : Rows{};
+      team.rows[threadIdx.x] = slot < slots ? Stretch::of(dsp, gru, slot) : Stretch{};
     }
     __syncthreads();
-    run_team(team, gru);
+    run_team(team, dsp, gru);
   }
 }
 
@@ -168,14 +183,14 @@ extern "C" __global__ void __cluster_dims__(kParts, 1, 1) __launch_bounds__(kThr
   alignas(16) __shared__ float states[2][kHidden];
   __shared__ TransferBarrier barriers[2];
   const Recurrence gru = blockIdx.z ? grus.at[1] : grus.at[0];
-  const Rows rows = Rows::of(dsp, blockIdx.y, dsp.steps[blockIdx.y]);
+  const Stretch rows = Stretch::of(dsp, gru, blockIdx.y);
   if (rows.count == 0) return;
   const int unit = Units::unit(blockIdx.x);
   Units units;
   units.load(gru.matrix, unit);
   const Gates bias = Gates::from<kHidden>(gru.bias, unit);
-  Input input = input_of(gru, rows.first_dense, unit);
-  states[1][threadIdx.x] = gru.states[size_t(rows.old_state) * kHidden + threadIdx.x];
+  Input input = input_of(dsp, gru, rows.first_dense, unit);
+  states[1][threadIdx.x] = rows.start[threadIdx.x];
   if (threadIdx.x < 2) barriers[threadIdx.x].init();
   sync_cluster();
 
@@ -183,7 +198,8 @@ extern "C" __global__ void __cluster_dims__(kParts, 1, 1) __launch_bounds__(kThr
   // to read that copy.
   float state = states[1][unit];
   for (int t = 0; t < rows.count; ++t) {
-    const Input next_input = input_of(gru, rows.first_dense + min(t + 1, rows.count - 1), unit);
+    const Input next_input =
+        input_of(dsp, gru, rows.first_dense + min(t + 1, rows.count - 1), unit);
     TransferBarrier& barrier = barriers[t % 2];
     if (threadIdx.x == 0) barrier.expect(sizeof states[0]);
     state = input.step(units.times(states[1 - t % 2]), bias, state);

@@ -40,7 +40,7 @@ struct Item {
 
   __device__ static Item of(const Dsp& dsp, int slot, const Step& step, int row) {
     const Rows job = Rows::of(dsp, slot, step);
-    if (row >= job.count) return none();
+    if (row < 0 || row >= job.count) return none();
     Item item;
     item.rows[kDense] = job.first_dense + row;
     item.rows[kOldState] = job.old_state;
@@ -67,8 +67,11 @@ struct SlotRange {
   __device__ bool find_items(Item (&items)[kItems]) const {
     Item item = Item::none();
     if (threadIdx.x < kItems) {
-      const int index = blockIdx.x * kItems + threadIdx.x, slot = first + index / dsp.depth;
-      if (slot < end) item = Item::of(dsp, slot, dsp.steps[slot], index % dsp.depth);
+      const int hops = dsp.end_hop - dsp.first_hop, index = blockIdx.x * kItems + threadIdx.x;
+      if (const int slot = first + index / hops; slot < end) {
+        const Step step = dsp.steps[slot];
+        item = Item::of(dsp, slot, step, dsp.first_hop + index % hops - step.skipped);
+      }
       items[threadIdx.x] = item;
     }
     return __syncthreads_or(item.runs());
