@@ -8,7 +8,7 @@ from typing import Any
 
 from anr import cache as disk_cache
 from anr.errors import BackendError
-from anr.gpu.driver import INSTALL_PACKAGES
+from anr.gpu.driver import install_gpu_extra
 
 KERNELS = Path(__file__).with_name("kernels")
 OPTIONS = ("--std=c++17", "--device-as-default-execution-space")
@@ -41,7 +41,7 @@ def require(capability: int) -> None:
     if capability not in _call("nvrtcGetSupportedArchs")[0]:
         raise BackendError(
             f"the installed NVRTC cannot compile for compute capability {capability / 10}: "
-            "pip install --upgrade nvidia-cuda-nvrtc"
+            f"pip install --upgrade nvidia-cuda-nvrtc{'-cu12' if version() < (13,) else ''}"
         )
 
 
@@ -97,5 +97,6 @@ def _nvrtc() -> Any:
 
         nvrtc.nvrtcVersion()  # Loads the library.
     except (ImportError, RuntimeError):
-        raise BackendError(f"NVRTC, the kernel compiler, is missing: {INSTALL_PACKAGES}") from None
+        command = install_gpu_extra("cuda")
+        raise BackendError(f"NVRTC, the kernel compiler, is missing: {command}") from None
     return nvrtc

@@ -11,6 +11,7 @@ from anr.gpu.stream import Stream
 
 OLDEST_CAPABILITY = 75
 _CLUSTER_CAPABILITY = 90
+_LEAST_SHARED_BYTES = 64 << 10
 
 
 class Device:
@@ -54,6 +55,12 @@ class Device:
     @property
     def has_clusters(self) -> bool:
         return self.capability >= _CLUSTER_CAPABILITY and not self.portable
+
+    @property
+    def shared_bytes(self) -> int:
+        """The shared memory of one multiprocessor that kernels are to be made for."""
+        has = self.attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR")
+        return min(has, _LEAST_SHARED_BYTES) if self.portable else has
 
     def attribute(self, name: str) -> int:
         """One of the driver's CU_DEVICE_ATTRIBUTE_ values."""

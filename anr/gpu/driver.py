@@ -1,7 +1,9 @@
 """The CUDA driver. Every call goes through `call`, and so through one table and one check."""
 
+import ctypes
 import logging
 import os
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -11,11 +13,10 @@ from anr.system import libraries
 
 log = logging.getLogger(__name__)
 
-INSTALL_PACKAGES = install_command("cuda")
-
-_CUDA_VERSION = 13000
+_OLDEST_CUDA = 12020
+"""CUDA 12.2, which driver 535 offers."""
 _INSTALL_DRIVER = (
-    "install version 580 or later (on Ubuntu: sudo ubuntu-drivers install), and give a container "
+    "install version 535 or later (on Ubuntu: sudo ubuntu-drivers install), and give a container "
     "the card with --gpus all"
 )
 _REMEDIES = {
@@ -47,6 +48,21 @@ class _AllocationError(DriverError, OutOfMemoryError):
     pass
 
 
+def offered_cuda() -> int:
+    """The newest CUDA that the installed driver runs, such as 12040 for 12.4, or 0 with none."""
+    version = ctypes.c_int()
+    with suppress(OSError):
+        libraries.load("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    return version.value
+
+
+def install_gpu_extra(extra: str) -> str:
+    """The command that adds `cuda`, `tensorrt` or `tensorrt-rtx` in the form for this driver."""
+    if 0 < offered_cuda() < 13000:
+        extra = "cuda12" if extra == "cuda" else f"{extra}-cuda12"
+    return install_command(extra)
+
+
 @cache
 def table() -> Any:
     """The driver's functions and types, as cuda-python offers them."""
@@ -57,7 +73,8 @@ def table() -> Any:
     try:
         from cuda.bindings import driver
     except ImportError:
-        raise BackendError(f"the cuda-bindings package is missing: {INSTALL_PACKAGES}") from None
+        command = install_gpu_extra("cuda")
+        raise BackendError(f"the cuda-bindings package is missing: {command}") from None
     return driver
 
 
@@ -71,10 +88,14 @@ def start() -> None:
         )
     call("cuInit", 0)
     _started_in = os.getpid()
-    if (version := call("cuDriverGetVersion")) < _CUDA_VERSION:
+    version = call("cuDriverGetVersion")
+    offer = f"the NVIDIA driver offers CUDA {version // 1000}.{version % 1000 // 10}"
+    if version < _OLDEST_CUDA:
+        raise BackendError(f"{offer}, and anr needs 12.2; {_INSTALL_DRIVER}")
+    if version // 1000 < (packaged := table().CUDA_VERSION // 1000):
         raise BackendError(
-            f"the NVIDIA driver offers CUDA {version // 1000}.{version % 1000 // 10}, and anr "
-            f"needs {_CUDA_VERSION // 1000}; {_INSTALL_DRIVER}"
+            f"{offer}, and the installed packages are for CUDA {packaged}; update the driver to "
+            f"version 580 or later, or run {install_command('cuda12')}"
         )
 
 
@@ -103,7 +124,7 @@ def attempt(function: str, *args: object) -> bool:
 
 def entry_point(function: str) -> int:
     """The address of a function, for the shim."""
-    address = int(call("cuGetProcAddress", function.encode(), _CUDA_VERSION, 0)[0] or 0)
+    address = int(call("cuGetProcAddress", function.encode(), _OLDEST_CUDA, 0)[0] or 0)
     if not address:
         raise DriverError(f"the NVIDIA driver has no {function}; {_INSTALL_DRIVER}")
     return address

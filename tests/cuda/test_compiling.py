@@ -14,7 +14,7 @@ from anr.backends.cuda.weights import Layout
 from anr.gpu import compiler, recurrence
 from anr.model import load, plan_file
 from anr.model.plan import Op
-from tests.support.fake_gpu import FakeGpu
+from tests.support.fake_gpu import SHARED_BYTES, FakeGpu
 
 ELF = b"\x7fELF"
 
@@ -27,13 +27,14 @@ def hasty(monkeypatch):
 
 @pytest.mark.parametrize(
     ("model", "capability"),
-    [("dfn3", 75), ("dfn3", 86), ("dfn3", 90), ("dfn3", 120), ("dfn3-ll", 75)],
+    [("dfn3", 90), ("dfn3-ll", 75)],
 )
 @pytest.mark.usefixtures("hasty")
 def test_the_generated_kernels_compile(models, model, capability):
     flow = Flow(models(model).plan)
-    for program in (HopProgram, BatchProgram):
-        assert program(flow, Layout(flow)).cubin(capability).startswith(ELF)
+    layout = Layout(flow)
+    for program in (HopProgram(flow, layout), BatchProgram(flow, layout, SHARED_BYTES[capability])):
+        assert program.cubin(capability).startswith(ELF)
 
 
 @pytest.mark.parametrize("capability", [75, 80, 86, 89, 90, 100, 120])

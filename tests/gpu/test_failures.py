@@ -181,7 +181,8 @@ def test_clips_take_a_smaller_batch_when_memory_is_short(gpu, clips):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"driver_version": 12040}, r"CUDA 12\.4.*580"),
+        ({"driver_version": 12000}, r"CUDA 12\.0.*535"),
+        ({"driver_version": 12040, "CUDA_VERSION": 13000}, r"CUDA 12\.4.*580.*\[cuda12\]"),
         ({"capability": 61}, r"compute capability 6\.1.*cpu"),
         ({"capability": 990}, "pip install --upgrade nvidia-cuda-nvrtc"),
         ({"failing_call": 0, "failure": Status.CUDA_ERROR_NO_DEVICE}, "CUDA_VISIBLE_DEVICES"),
@@ -295,6 +296,8 @@ def test_a_missing_driver_or_package_is_named(monkeypatch):
         driver.table.__wrapped__()
     monkeypatch.setattr(ctypes, "CDLL", str)
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
-    for find in (driver.table, compiler._nvrtc):
-        with pytest.raises(anr.Error, match=r"pip install '.*\[cuda\]'"):
-            find.__wrapped__()
+    for version, extra in ((13000, "cuda"), (12040, "cuda12")):
+        monkeypatch.setattr(driver, "offered_cuda", lambda version=version: version)
+        for find in (driver.table, compiler._nvrtc):
+            with pytest.raises(anr.Error, match=rf"pip install '.*\[{extra}\]'"):
+                find.__wrapped__()

@@ -23,6 +23,9 @@ from tests.gpu import host_cuda
 
 Status = bindings.CUresult
 
+SHARED_BYTES = {75: 64 << 10, 86: 100 << 10, 89: 100 << 10, 90: 228 << 10, 120: 100 << 10}
+"""Of a multiprocessor, by compute capability."""
+
 _MAKERS = {
     "cuEventCreate": "cuEventDestroy",
     "cuGraphInstantiate": "cuGraphExecDestroy",
@@ -64,6 +67,7 @@ class FakeGpu:
         self._functions, self._callbacks = [], []
         self._recording = None
         monkeypatch.setattr(driver, "table", lambda: self)
+        monkeypatch.setattr(driver, "offered_cuda", lambda: self.driver_version)
         monkeypatch.setattr(driver, "_started_in", None)
         monkeypatch.setattr(device, "_device", cache(device.Device))
         monkeypatch.setattr(compiler, "cubin", host_cuda.library if emulate else lambda *_, **__: 0)
@@ -160,6 +164,7 @@ class FakeGpu:
             case "cuDeviceGetAttribute", attribute, _:
                 major, minor = divmod(self.capability, 10)
                 values = {"MAJOR": major, "MINOR": minor, "COUNT": self.multiprocessors}
+                values["MULTIPROCESSOR"] = SHARED_BYTES.get(self.capability, SHARED_BYTES[90])
                 return (values[attribute.name.rpartition("_")[2]],)
             case ("cuMemGetInfo",):
                 return (self.free_memory,) * 2

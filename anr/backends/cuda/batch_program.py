@@ -5,7 +5,7 @@ new kernel, since within a clip another block is making those hops at the same t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from anr.backends.cuda.block import BlockCode, Geometry, possible_parts
 from anr.backends.cuda.flow import Flow, inputs_of, outputs_of, unsupported
@@ -19,6 +19,8 @@ THREADS = 256
 
 _BLOCKS_AT_ONCE, _MOST_SUMS = 3, 32
 """On a multiprocessor, and in a thread. Both compete for registers."""
+_SHARED_OVERHEAD = 1536
+"""The bytes that a block takes besides its tiles: its items, and what the driver keeps."""
 _ITEMS = (8, 4, 2, 1)
 """Rows for a block, the best first: the more there are, the more often a weight is used."""
 
@@ -37,6 +39,7 @@ class Fused:
 
     name: str
     geometry: Geometry
+    blocks_at_once: int
     arrays: tuple[Array, ...]
     lines: tuple[str, ...]
 
@@ -46,8 +49,10 @@ Grus = tuple[Dispatch, ...]
 
 
 class BatchProgram:
-    def __init__(self, flow: Flow, layout: Layout) -> None:
-        self._flow, self._layout = flow, layout
+    """For a card whose multiprocessors have `shared_bytes` of shared memory each."""
+
+    def __init__(self, flow: Flow, layout: Layout, shared_bytes: int) -> None:
+        self._flow, self._layout, self._shared_bytes = flow, layout, shared_bytes
         self.steps: list[Fused | Grus] = []
         """In the order in which they run."""
         self._schedule()
@@ -80,9 +85,12 @@ class BatchProgram:
                 geometry = Geometry(THREADS, _MOST_SUMS, parts, items)
                 code = BlockCode(self._flow, self._layout, layers, outputs, geometry)
                 arrays = _Kernel(self._flow, code).write(layers, outputs)
-                if (floats := code.statements.place_tiles()) <= MAX_SHARED_FLOATS:
-                    name = f"layers_{len(self.steps)}"
-                    return Fused(name, geometry, arrays, (*_lines(name, code, floats, arrays),))
+                floats = code.statements.place_tiles()
+                blocks = min(self._shared_bytes // (4 * floats + _SHARED_OVERHEAD), _BLOCKS_AT_ONCE)
+                # A block that is alone leaves its multiprocessor idle at every barrier.
+                if floats <= MAX_SHARED_FLOATS and (blocks > 1 or items == _ITEMS[-1]):
+                    fused = Fused(f"layers_{len(self.steps)}", geometry, blocks, arrays, ())
+                    return replace(fused, lines=(*_lines(fused, code, floats),))
         raise unsupported("its activations do not fit in shared memory")
 
 
@@ -138,12 +146,12 @@ def _runs(flow: Flow) -> list[list[Dispatch]]:
     return list(runs.values())
 
 
-def _lines(name: str, code: BlockCode, floats: int, arrays: tuple[Array, ...]) -> Iterator[str]:
-    pointers = "".join(f", float* __restrict__ array_{index}" for index in range(len(arrays)))
+def _lines(fused: Fused, code: BlockCode, floats: int) -> Iterator[str]:
+    pointers = "".join(f", float* __restrict__ array_{index}" for index in range(len(fused.arrays)))
     sizes = f"{THREADS}, {code.geometry.parts}, {code.geometry.items}, {floats}"
     opening = f"run_layers<{sizes}>(slots, weights, [&](const auto& block)"
     yield from braced(
-        f'extern "C" __global__ void __launch_bounds__({THREADS}, {_BLOCKS_AT_ONCE})\n'
-        f"{name}(SlotRange slots, const float* __restrict__ weights{pointers})",
+        f'extern "C" __global__ void __launch_bounds__({THREADS}, {fused.blocks_at_once})\n'
+        f"{fused.name}(SlotRange slots, const float* __restrict__ weights{pointers})",
         braced(opening, code.statements.lines(), "});"),
     )

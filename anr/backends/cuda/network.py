@@ -34,7 +34,7 @@ class Network:
         self.flow = Flow(plan)
         self._layout = weights.Layout(self.flow)
         self.hop_program = HopProgram(self.flow, self._layout)
-        self.batch_program = BatchProgram(self.flow, self._layout)
+        self.batch_program = BatchProgram(self.flow, self._layout, arena.device.shared_bytes)
         self.weights = arena.upload(self._layout.pack())
 
     def weight(self, name: str | None) -> int:

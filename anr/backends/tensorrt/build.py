@@ -34,6 +34,7 @@ def _build(package: Package, recipe: Recipe, section: Section, workspace: int | 
     _weights = recipe.define(package, network, section)
     config = builder.create_builder_config()
     config.max_aux_streams = 0
+    package.allow_capture(config)
     if workspace is not None:
         package.aim_at_current_gpu(config)
         config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)

@@ -7,6 +7,7 @@ from anr.backends.tensorrt.child import BuildRequest
 from anr.backends.tensorrt.engine import Engine
 from anr.backends.tensorrt.recipe import Recipe, describe_machine
 from anr.backends.tensorrt.sections import BatchShape
+from anr.errors import BackendError
 from anr.gpu.arena import Arena
 from anr.gpu.device import Device
 from anr.model.load import Model
@@ -19,6 +20,11 @@ class Engines:
     def __init__(self, gpu: Device, model: Model, precision: str, cleanup: ExitStack) -> None:
         self.plan = model.plan
         self.package = package.find()
+        if precision == "fp32" and self.package.lacks_fp32_products(gpu.capability):
+            raise BackendError(
+                f"{self.package} has no FP32 matrix product on the {gpu.name}; use the cuda back "
+                "end, or ask for the precision fp16"
+            )
         self._gpu, self._model, self._precision, self._cleanup = gpu, model, precision, cleanup
         self._machine = describe_machine(self.package, gpu)
         self._loaded: dict[BatchShape, list[Engine]] = {}

@@ -10,16 +10,12 @@ from functools import cache
 from typing import Any
 
 from anr.errors import BackendError, OutOfMemoryError
-from anr.extras import install_command
+from anr.gpu.driver import install_gpu_extra
 
 log = logging.getLogger(__name__)
 
 RTX, CLASSIC = "tensorrt_rtx", "tensorrt"
 
-_INSTALL = (
-    f"{install_command('tensorrt-rtx')} (GeForce and RTX cards) or {install_command('tensorrt')} "
-    "(data-centre cards)"
-)
 _OLDEST = {RTX: (1, 4), CLASSIC: (10, 13)}
 _OUT_OF_MEMORY = re.compile(
     r"out.?of.?memory|insufficient memory|memory.?allocation|(could not|failed to) (be )?allocate",
@@ -41,6 +37,8 @@ class Package:
         self.has_runtime_cache = self.name == RTX
         self._errors: deque[str] = deque(maxlen=8)
         self.logger = _make_logger(trt, self._errors)
+        if self.name == CLASSIC:
+            trt.init_libnvinfer_plugins(self.logger, "")  # Some ONNX operators are plugins there.
 
     def __str__(self) -> str:
         return f"TensorRT{' for RTX' if self.name == RTX else ''} {self.version}"
@@ -55,6 +53,14 @@ class Package:
         if _OUT_OF_MEMORY.search(reasons):
             raise OutOfMemoryError(f"{message}; close other programs that use the GPU")
         raise EngineError(message)
+
+    def lacks_fp32_products(self, capability: int) -> bool:
+        return self.name == RTX and capability < 80
+
+    def allow_capture(self, config: Any) -> None:
+        """An engine that may allocate while it runs cannot be recorded in a graph."""
+        if self.name == RTX:
+            config.set_flag(self.trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
 
     def aim_at_current_gpu(self, config: Any) -> None:
         """By default, TensorRT for RTX builds for every RTX card and for no other."""
@@ -91,7 +97,7 @@ def find() -> Package:
     for name in [chosen] if chosen else _OLDEST:
         if importlib.util.find_spec(name):
             return load(name)
-    raise BackendError(f"{chosen or 'TensorRT'} is not installed: {_INSTALL}")
+    raise BackendError(f"{chosen or 'TensorRT'} is not installed: {_install()}")
 
 
 @cache
@@ -100,11 +106,18 @@ def load(name: str) -> Package:
         trt = importlib.import_module(name)
         version = tuple(map(int, trt.__version__.split(".")[:2]))
     except (ImportError, OSError, AttributeError) as error:
-        raise BackendError(f"the {name} package does not load ({error}): {_INSTALL}") from None
+        raise BackendError(f"the {name} package does not load ({error}): {_install()}") from None
     if version < _OLDEST[name]:
         oldest = ".".join(map(str, _OLDEST[name]))
-        raise BackendError(f"{name} {trt.__version__} is older than {oldest}: {_INSTALL}")
+        raise BackendError(f"{name} {trt.__version__} is older than {oldest}: {_install()}")
     return Package(trt)
+
+
+def _install() -> str:
+    return (
+        f"{install_gpu_extra('tensorrt-rtx')} (GeForce and RTX cards) or "
+        f"{install_gpu_extra('tensorrt')} (data-centre cards)"
+    )
 
 
 def _make_logger(trt: Any, errors: deque[str]) -> Any:
