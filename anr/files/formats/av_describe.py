@@ -21,6 +21,8 @@ _TAGS_READ_HERE = ("OGG", "FLAC", "AIFF")
 """FFmpeg runs repeated tags together, and takes pictures and chapters out of them."""
 _TAKE_TRACKS = ("M4A", "MOV", "MKA", "WEBM", "OGG")
 _PACKETS_MEASURED = 3000
+_LEAST_SURROUND_BIT_RATE = 32_000
+"""For each channel."""
 _LEAST_SOUND_BYTES = 10
 """A smaller packet is digital silence, and says nothing of the encoder's setting."""
 
@@ -100,6 +102,9 @@ def _bit_rate(track: Track) -> int | None:
         sizes = [(p.size, p.duration or 0) for p in islice(sound, _PACKETS_MEASURED)]
         seconds = sum(ticks for _, ticks in sizes) * (track.stream.time_base or 0)
         rate = round(8 * sum(size for size, _ in sizes) / seconds) if seconds > 0 else 0
+    if track.codec == "opus" and (channels := track.first.samples.shape[1]) > 2:
+        # Silent channels lower the average, but the encoder sets a share aside for each of them.
+        rate = max(rate, _LEAST_SURROUND_BIT_RATE * channels)
     # No encoder here makes HE-AAC, and plain AAC needs about twice the bits to sound as good.
     return rate * (2 if (decoder.profile or "").startswith("HE-AAC") else 1) or None
 
