@@ -114,6 +114,24 @@ def test_the_bit_rate_stays(words, made):
     assert len(decode(path)[0]) == len(SPEECH)
 
 
+def test_surround_opus_with_one_channel_in_use_keeps_most_of_its_bits(made):
+    before = bit_rate(path := made("-ac 6 a.opus"))
+    assert bit_rate(in_place(path)) > 0.6 * before
+
+
+@pytest.mark.parametrize("name", ["a.m4a", "a.mov"])
+def test_quicktime_keys_that_no_longer_hold_are_dropped(name, made):
+    tags = "-metadata mood=calm -metadata REPLAYGAIN_TRACK_GAIN=-3 -metadata speaker=p232"
+    path = in_place(made(f"-movflags use_metadata_tags {tags} {name}"))
+    assert summary(path)[1] == {"mood": "calm", "speaker": "p232"}
+
+
+@pytest.mark.parametrize("name", ["track", "tracknumber", "disc", "album_artist"])
+def test_the_tags_of_a_caf_keep_their_names(name, made):
+    before = summary(path := made(f"-metadata {name}=3 a.caf"))[1]
+    assert summary(in_place(path))[1] == before == {name: "3"}
+
+
 @pytest.mark.parametrize(
     "words",
     [

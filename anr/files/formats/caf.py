@@ -21,8 +21,8 @@ MAGIC = b"caff"
 _CHUNK = struct.Struct(">4sq")
 _FIRST_CHUNK, _AFTER_DESCRIPTION = 8, 52
 _LAYOUT_BY_MASK = 1 << 16
-# The tags are written anew from the text. The others describe the old samples.
-_NOT_COPIED = {b"desc", b"data", b"pakt", b"kuki", b"chan", b"free", b"peak", b"ovvw", b"info"}
+_NOT_COPIED = {b"desc", b"data", b"pakt", b"kuki", b"chan", b"free", b"peak", b"ovvw"}
+"""These describe the old samples."""
 
 
 def check_header(file: Window) -> None:
@@ -47,7 +47,8 @@ def read_metadata(file: Window, metadata: Metadata) -> None:
     for name, start, size in _chunks(file):
         if name not in _NOT_COPIED and 0 <= size <= file.size - start:
             metadata.check_size(size)
-            metadata.leading.append(Chunk(name, file.read_at(start, size)))
+            body = file.read_at(start, size)
+            metadata.leading += tag_chunks(_tags(body)) if name == b"info" else [Chunk(name, body)]
 
 
 def pack_layout(mask: int) -> bytes:
@@ -56,7 +57,7 @@ def pack_layout(mask: int) -> bytes:
 
 
 def copy_with_metadata(bare: Window, file: BinaryIO, audio: Description) -> None:
-    chunks = _tag_chunks(audio.metadata.tags) + audio.metadata.leading
+    chunks = list(audio.metadata.leading)
     if audio.layout and not audio.packing:  # ALAC has an order of its own, which FFmpeg states.
         chunks.insert(0, Chunk(b"chan", pack_layout(audio.layout)))
     write_all(file, bare.read_at(0, _AFTER_DESCRIPTION))
@@ -66,7 +67,14 @@ def copy_with_metadata(bare: Window, file: BinaryIO, audio: Description) -> None
             bare.cut(start - _CHUNK.size, start + size).copy_to(file)
 
 
-def _tag_chunks(tags: Tags) -> list[Chunk]:
+def _tags(info: bytes) -> Tags:
+    """Gives those that still hold, under the file's own names."""
+    texts = [comments.text(text) for text in info[4:].split(b"\0")]
+    pairs = zip(texts[0::2], texts[1::2], strict=False)
+    return [(name, text) for name, text in pairs if not comments.is_stale(name)]
+
+
+def tag_chunks(tags: Tags) -> list[Chunk]:
     texts = comments.joined(tags)
     entries = "".join(f"{name.lower()}\0{text}\0" for name, text in texts.items())
     return [Chunk(b"info", len(texts).to_bytes(4) + entries.encode())] if texts else []

@@ -2,7 +2,7 @@
 
 import re
 
-from anr.files.formats import aiff, comments, id3, riff
+from anr.files.formats import aiff, caf, comments, id3, riff
 from anr.files.formats.base import Metadata
 
 _M4A_TAGS = {"TITLE", "ARTIST", "ALBUMARTIST", "ALBUM", "COMPOSER", "DATE", "COMMENT", "GENRE"}
@@ -14,7 +14,7 @@ _TAKEN |= {"MOV": _MOV_TAGS, "AU": set(), "W64": set(), "RAW": set()}
 _TAKE_CHAPTERS = ("M4A", "MOV", "MKA", "WEBM")
 _NOT_MISSED = re.compile("SOFTWARE|CREATION_TIME")
 """Programs add these by themselves."""
-_TAG_CHUNKS = (b"NAME", b"AUTH", b"ANNO", b"(c) ", b"udta", b"meta", *id3.CHUNKS)
+_TAG_CHUNKS = (b"NAME", b"AUTH", b"ANNO", b"(c) ", b"udta", b"meta", b"info", *id3.CHUNKS)
 """What these hold is among the tags and the extras."""
 _MOST_TAGS_NAMED = 8
 
@@ -45,6 +45,8 @@ def metadata_for(container: str, old: Metadata, lost: list[str]) -> Metadata:
         new.leading = riff.info_chunks(new.tags)
     elif container == "AIFF":
         new.trailing = aiff.tag_chunks(new.tags)
+    elif container == "CAF":
+        new.leading = caf.tag_chunks(new.tags)
     elif container in ("MP3", "AAC"):
         new.before = id3.pack(new.tags)
     return new

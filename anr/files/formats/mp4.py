@@ -1,6 +1,6 @@
 """The boxes that hold the tags and art of M4A and MOV files. FFmpeg writes only those it knows."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import BinaryIO, NamedTuple
 
 from anr.files.formats import comments, riff
@@ -10,6 +10,8 @@ from anr.files.formats.views import Window
 
 _COPIED = (b"udta", b"meta", b"uuid")
 _AUDIO_BOXES = (b"mdat", b"moov", b"moof")
+_INSIDE = {b"udta": b"meta", b"meta": b"ilst"}
+"""The way down to the tags."""
 _ENCODER = (b"\xa9too", b"\xa9swr")
 
 
@@ -69,22 +71,33 @@ def copy_with_metadata(bare: Window, file: BinaryIO, audio: Description) -> None
     write_all(file, b"".join(_pack(*chunk) for chunk in metadata.trailing))
 
 
-def _without_stale(name: bytes, body: Window, wanted: bytes = b"udta") -> bytes:
-    """A box's body without the tags that no longer hold, which are in udta/meta/ilst."""
-    if name != wanted:
+def _without_stale(name: bytes, body: Window, stale: Collection[bytes] = _ENCODER) -> bytes:
+    """A box's body without the tags that no longer hold, which are in meta/ilst."""
+    if name not in (*_INSIDE, b"ilst"):
         return body.read_at(0, body.size)
     # The meta box of MP4 begins with a version, and that of QuickTime does not.
     done = 4 if name == b"meta" and body.read_at(0, 4) == bytes(4) else 0
     parts, children = [body.read_at(0, done)], body.cut(done)
-    inner = {b"udta": b"meta", b"meta": b"ilst"}.get(name, b"")
     for box in _boxes(children):
         if box.end > children.size:
             break
         child = children.cut(box.body, box.end)
-        if box.name not in _ENCODER and not (box.name == b"----" and _is_stale(child)):
-            parts.append(_pack(box.name, _without_stale(box.name, child, inner)))
+        if box.name == b"keys":
+            stale = {*stale, *_stale_numbers(child)}
+        if box.name == _INSIDE.get(name):
+            parts.append(_pack(box.name, _without_stale(box.name, child, stale)))
+        elif box.name not in stale and not (box.name == b"----" and _is_stale(child)):
+            parts.append(_pack(box.name, child.read_at(0, child.size)))
         done += box.end - box.start
     return b"".join(parts) + body.read_at(done, body.size)
+
+
+def _stale_numbers(keys: Window) -> Iterator[bytes]:
+    """QuickTime lists the names of its tags apart, and gives each tag its name's number."""
+    names = keys.cut(8)
+    for number, box in enumerate(_boxes(names), 1):
+        if comments.is_stale(comments.text(names.read_at(box.body, box.end - box.body))):
+            yield number.to_bytes(4)
 
 
 def _is_stale(tag: Window) -> bool:
