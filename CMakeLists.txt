@@ -34,6 +34,11 @@ set_property(SOURCE ${isa_sources} PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   set_property(SOURCE native/cpu/isa_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
   set_property(SOURCE native/cpu/isa_avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx512f -mfma)
+  set_property(SOURCE native/cpu/isa_avx512_vnni.cpp APPEND PROPERTY COMPILE_OPTIONS
+    -mavx512f -mavx512vnni -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  set_property(SOURCE native/cpu/isa_neon_dot.cpp APPEND PROPERTY COMPILE_OPTIONS
+    -march=armv8.2-a+dotprod)
 endif()
 
 # The shim: anr_common, the parts that only Python drives, and the functions Python calls.

@@ -17,6 +17,7 @@ _HOPS_PER_THREAD = 768
 CHUNK_HOPS = 48
 """kMaxFrames of native/cpu/kernels.hpp. A depth that is a multiple of it leaves no short chunks."""
 _MAX_DEPTH = 64 * CHUNK_HOPS
+_WEIGHT_BITS = {"fp32": 32, "fp16": 16, "int8": 8}
 
 
 def instruction_sets() -> list[str]:
@@ -31,9 +32,9 @@ class CpuBackend(Backend):
     def __init__(self, model: Model, options: BackendOptions) -> None:
         super().__init__(model.plan.delay)
         self._threads = options.threads
-        packed, fp16 = ffi.from_buffer(model.packed), options.precision == "fp16"
+        packed, bits = ffi.from_buffer(model.packed), _WEIGHT_BITS[options.precision]
         self.handle = native.created(
-            lib.shim_cpu_model_create(packed, len(packed), fp16), BackendError
+            lib.shim_cpu_model_create(packed, len(packed), bits), BackendError
         )
         self._cleanup.callback(lib.shim_cpu_model_destroy, self.handle)
         self.instruction_set = native.text(lib.shim_cpu_model_isa(self.handle))

@@ -23,6 +23,8 @@ NAMES = tuple(_CLASSES)
 AUTO = "auto"
 
 GPU_NAMES = ("cuda", "tensorrt")
+CPU_PRECISIONS = ("int8",)
+"""No other back end has these."""
 _GPU_START_UP_IN_AUDIO_SECONDS = 120.0
 """The CPU denoises about this much audio in the time a GPU takes to start."""
 
@@ -48,6 +50,11 @@ def open_named(name: str, model: AnyModel, options: BackendOptions) -> Backend:
         raise BackendError(
             f"the {name} back end runs only DeepFilterNet3; for {model.name} choose "
             f"{', '.join(classes)} or {AUTO}"
+        )
+    if options.precision in CPU_PRECISIONS and name != "cpu":
+        raise BackendError(
+            f"the {name} back end has no {options.precision}; choose the back end cpu or {AUTO}, "
+            "or the precision fp32"
         )
     module, _, class_name = classes[name].partition(":")
     backend: Backend = getattr(importlib.import_module(module), class_name)(model, options)

@@ -12,6 +12,7 @@ CHECKED_HOPS = 60
 
 _FP32_DB = {"reference": 100, "cpu": 100, "cuda": 90}
 _REDUCED_PRECISION_DB = 55
+_INT8_DB = 30
 _EXACT_DB = 200.0
 """This is reported for an infinite SNR, which JSON cannot hold."""
 
@@ -36,7 +37,7 @@ def checked_snr(
     with Denoiser(denoiser.model, backend) as reference:
         expected = reference.denoise(noisy[: frames + 8 * HOP], rate)[:frames]
     result = finite_snr(expected, clean[:frames])
-    bound = _REDUCED_PRECISION_DB
+    bound = _INT8_DB if denoiser.precision == "int8" else _REDUCED_PRECISION_DB
     if denoiser.precision == "fp32":
         bound = _FP32_DB.get(denoiser.backend, bound)
     if not result >= bound:

@@ -29,7 +29,9 @@ Backend = Annotated[
     str, Option(metavar="NAME", parser=str.lower, help="auto, cuda, tensorrt, cpu or reference.")
 ]
 Gpu = Annotated[int, Option(metavar="N", help="The index of the GPU to use.")]
-Precision = Annotated[str, Option(metavar="NAME", parser=str.lower, help="fp32 or fp16.")]
+Precision = Annotated[
+    str, Option(metavar="NAME", parser=str.lower, help="fp32, fp16, or on the CPU int8.")
+]
 Threads = Annotated[
     int | None, Option(metavar="N", help="CPU threads. [default: every core anr may use]")
 ]

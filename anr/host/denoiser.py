@@ -43,7 +43,8 @@ class Denoiser(Parent):
             streaming ONNX file. The default is `ANR_MODEL`, or else `dfn3`.
         backend: `auto`, `cuda`, `tensorrt`, `cpu` or `reference`.
         gpu: The index of the GPU, for the back ends that use one.
-        precision: `fp32`, or `fp16` for more speed at a small cost in accuracy.
+        precision: `fp32`, or for more speed at a small cost in accuracy `fp16` or, on the CPU
+            alone, `int8`.
         threads: CPU threads for clips and pools. The default is every core the process may use.
     """
 

@@ -12,7 +12,7 @@ from anr.processing.options import whole_number
 from anr.system.machine import usable_cores
 
 MAX_THREADS = 1024
-PRECISIONS = ("fp32", "fp16")
+PRECISIONS = ("fp32", "fp16", "int8")
 
 
 @dataclass
@@ -35,7 +35,7 @@ class DenoiserSettings:
         backend = select.check_name(backend)
         precision = canonical(precision, PRECISIONS)
         if precision not in PRECISIONS:
-            raise UsageError(f"precision must be {' or '.join(PRECISIONS)}, not {precision!r}")
+            raise UsageError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
         options = BackendOptions(
             whole_number("gpu", gpu, 0, 1023),
             precision,

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from anr.backends.select import AUTO, GPU_NAMES
+from anr.backends.select import AUTO, CPU_PRECISIONS, GPU_NAMES
+from anr.choices import canonical
 from anr.errors import BackendError, Error
 from anr.extras import install_command
 from anr.files.cleaner import Settings
@@ -137,6 +138,7 @@ def _share_out(resources: dict[str, float], settings: Settings, files: int) -> t
     if settings.backend in GPU_NAMES and not gpus:
         raise BackendError(f"the Ray cluster has no GPU for the {settings.backend} back end")
     on_gpus = gpus > 0 and settings.backend in (AUTO, *GPU_NAMES)
+    on_gpus &= canonical(settings.precision, CPU_PRECISIONS) not in CPU_PRECISIONS
     threads = settings.threads or (max(1, min(4, cpus // gpus)) if on_gpus else 1)
     if threads > cpus:
         raise BackendError(f"an actor needs {threads} CPU(s), and the Ray cluster has {cpus}")

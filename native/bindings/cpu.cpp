@@ -14,14 +14,16 @@ const char* shim_cpu_isa(int32_t index) {
   return kernels ? kernels->name : nullptr;
 }
 
-shim_cpu_model* shim_cpu_model_create(const void* plan, size_t size, int32_t fp16) {
-  const auto precision = fp16 ? cpu::Precision::kFp16 : cpu::Precision::kFp32;
+shim_cpu_model* shim_cpu_model_create(const void* plan, size_t size, int32_t weight_bits) {
+  const auto precision = weight_bits == 8    ? cpu::Precision::kInt8
+                         : weight_bits == 16 ? cpu::Precision::kFp16
+                                             : cpu::Precision::kFp32;
   return guard([&] {
     return new shim_cpu_model{std::make_shared<const cpu::Model>(Plan(plan, size), precision)};
   });
 }
 
-const char* shim_cpu_model_isa(const shim_cpu_model* model) { return model->shared->kernels.name; }
+const char* shim_cpu_model_isa(const shim_cpu_model* model) { return model->shared->isa_name; }
 void shim_cpu_model_destroy(shim_cpu_model* model) { delete model; }
 
 shim_slots* shim_cpu_slots_create(const shim_slots_view* view, const shim_cpu_model* model,

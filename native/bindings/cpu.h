@@ -8,7 +8,8 @@ typedef struct shim_cpu_model shim_cpu_model;
 SHIM_API const char* shim_cpu_isa(int32_t index);
 
 // Packs a plan file, which it does not keep, for the instruction set that ANR_CPU_ISA allows.
-SHIM_API shim_cpu_model* shim_cpu_model_create(const void* plan, size_t size, int32_t fp16);
+// `weight_bits` is 32, 16 or 8.
+SHIM_API shim_cpu_model* shim_cpu_model_create(const void* plan, size_t size, int32_t weight_bits);
 SHIM_API const char* shim_cpu_model_isa(const shim_cpu_model* model);
 // Slots that run the model keep its weights alive.
 SHIM_API void shim_cpu_model_destroy(shim_cpu_model* model);

@@ -8,13 +8,15 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 namespace anr::cpu {
 namespace {
 
 struct Usable {
-  const Kernels* kernels[3] = {};
+  Kernels kernels[3] = {};
   int count = 0;
 
   Usable() noexcept {
@@ -25,12 +27,20 @@ struct Usable {
     unsigned eax, ebx, ecx, edx;
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                       __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-    if (avx2 && __builtin_cpu_supports("avx512f")) kernels[count++] = &kAvx512Kernels;
-    if (avx2) kernels[count++] = &kAvx2Kernels;
+    if (avx2 && __builtin_cpu_supports("avx512f")) {
+      kernels[count++] = kAvx512Kernels;
+      if (__builtin_cpu_supports("avx512vnni")) kernels[0].int8 = &kAvx512VnniInt8;
+    }
+    if (avx2) kernels[count++] = kAvx2Kernels;
 #elif defined(__aarch64__)
-    kernels[count++] = &kNeonKernels;
+    kernels[count++] = kNeonKernels;
+#if defined(__ARM_FEATURE_DOTPROD)
+    kernels[0].int8 = &kNeonDotInt8;
+#elif defined(__linux__)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) kernels[0].int8 = &kNeonDotInt8;
 #endif
-    kernels[count++] = &kPortableKernels;
+#endif
+    kernels[count++] = kPortableKernels;
   }
 };
 
@@ -38,7 +48,7 @@ struct Usable {
 
 const Kernels* usable_kernels(int index) noexcept {
   static const Usable usable;
-  return index >= 0 && index < usable.count ? usable.kernels[index] : nullptr;
+  return index >= 0 && index < usable.count ? &usable.kernels[index] : nullptr;
 }
 
 const Kernels& chosen_kernels() {

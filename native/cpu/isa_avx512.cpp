@@ -1,32 +1,9 @@
-// The kernels for AVX-512F.
+// The kernels for AVX-512F, which by itself cannot multiply bytes.
 #if defined(__x86_64__)
-#include <immintrin.h>
-
 #include "cpu/isa.hpp"
-
-namespace anr::cpu {
-namespace {
-
-constexpr int kLanes = 16;
-constexpr int kTileRows = 8;
-using Vec = float __attribute__((vector_size(4 * kLanes)));
-
-// The same instructions as the unmasked forms, about which GCC 12 warns falsely.
-constexpr __mmask16 kAll = 0xFFFF;
-
-inline Vec splat(float value) { return _mm512_set1_ps(value); }
-inline Vec fused(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
-inline Vec minimum(Vec a, Vec b) { return _mm512_maskz_min_ps(kAll, a, b); }
-inline Vec maximum(Vec a, Vec b) { return _mm512_maskz_max_ps(kAll, a, b); }
-inline void hold(Vec& value) { asm("" : "+v"(value)); }
-inline Vec load(const Half* from) {
-  return _mm512_maskz_cvtph_ps(kAll, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
-}
-
-}  // namespace
-}  // namespace anr::cpu
-
+#include "cpu/kernels/avx512.hpp"
+// The kernels come after the primitives.
 #include "cpu/kernels/all.hpp"
 
-const anr::cpu::Kernels anr::cpu::kAvx512Kernels = kernels_named("avx512");
+const anr::cpu::Kernels anr::cpu::kAvx512Kernels = kernels_named("avx512", kAvx2Int8);
 #endif

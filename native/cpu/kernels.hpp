@@ -27,6 +27,9 @@ struct Rows {
 // A group's outputs are cut into vectors; the last is moved back so that it ends with the group, or
 // padded if it is the only one. Two vectors make a panel, and the last panel may have one.
 // With a single output it is only weights[group][input, padded to whole vectors] and bias[group].
+//
+// In 8 bits, a panel has up to Int8Kernels::panel_vectors vectors, the inputs are padded to a
+// multiple of four, and the weights are [group][panel][input / 4][vector][lane][input % 4].
 constexpr int kPanelVectors = 2;
 struct Matrix {
   const void* weights;  // [group][panel][input][vector][lane], Half or float
@@ -35,6 +38,23 @@ struct Matrix {
   int inputs, outputs;  // Both are those of one group.
   int group_step;       // From one group's inputs to the next one's, within a row of x.
   bool half, relu;
+  // These two are null unless the weights have 8 bits, and are laid out like the bias.
+  const float* scales = nullptr;    // What a step of 1 in an output's weights is worth.
+  const int32_t* starts = nullptr;  // Sums start here, which cancels Int8Kernels::input_offset.
+};
+
+// No weight or input of 8 bits is larger than this. Nor, before rounding, is the sum of the weights
+// of inputs 2n and 2n + 1, so that their products with unsigned bytes add up within 16 bits.
+constexpr int kInt8Limit = 127;
+// A group's inputs are rounded into a buffer on the stack, which holds two rows of this many.
+constexpr int kMaxInt8Inputs = 6144;
+
+// Products in 8 bits have their own table, as they need other extensions of the processor.
+struct Int8Kernels {
+  const char* name;
+  int lanes, panel_vectors;
+  int input_offset;  // It is added to each input, where the instruction takes unsigned bytes.
+  void (*multiply)(const Matrix&, Rows<const float> x, Rows<float> y, int rows);
 };
 
 // A GRU's units are cut into blocks as wide as a panel, and a block has a panel for each of the
@@ -73,6 +93,7 @@ constexpr int kMaxDepthwiseTaps = 6;
 struct Kernels {
   const char* name;
   int lanes;
+  const Int8Kernels* int8;
 
   void (*multiply)(const Matrix&, Rows<const float> x, Rows<float> y, int rows);
 
@@ -87,6 +108,8 @@ struct Kernels {
   // ahead. `carry` says which part that is before the call, and the result says which after it.
   Carry (*gru_sequence)(const Gru&, Rows<const float> x, Rows<float> work, int rows,
                         const float* before, float* carried, Carry carry);
+  // Steps `state` in place, from the input's and the state's shares of the gates as [gate][unit].
+  void (*gru_update)(const float* gates, const float* recurrent, float* state, int units);
 
   // Tap t reads from sources[t]. `addend`, unless null, is added after the activation.
   void (*depthwise)(const Depthwise&, const float* const* sources, const float* addend, float* y);

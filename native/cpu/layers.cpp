@@ -38,6 +38,10 @@ class Base : public Layer {
     if (activation_) activation_(values, output_size_);
   }
 
+  void multiply(const Matrix& matrix, Rows<const float> x, Rows<float> y, int rows) const {
+    (matrix.scales ? kernels_.int8->multiply : kernels_.multiply)(matrix, x, y, rows);
+  }
+
   const Kernels& kernels_;
   const int output_size_;
 
@@ -75,7 +79,7 @@ class Convolution final : public Base {
       x = {window, ptrdiff_t(stride_) * row_size_};
     }
     float* y = frames.at(output, frame);
-    kernels_.multiply(matrix_, x, {y, matrix_.groups * matrix_.outputs}, out_rows_);
+    multiply(matrix_, x, {y, matrix_.groups * matrix_.outputs}, out_rows_);
     activate(y);
   }
 
@@ -178,8 +182,7 @@ class Linear final : public Base {
 
   void run(const Frames& frames, int, int count) const noexcept override {
     const ptrdiff_t stride = frames.records.stride;
-    kernels_.multiply(matrix_, {frames.at(input, 0), stride}, {frames.at(output, 0), stride},
-                      count);
+    multiply(matrix_, {frames.at(input, 0), stride}, {frames.at(output, 0), stride}, count);
     for (int frame = 0; frame < count; ++frame) activate(frames.at(output, frame));
   }
 
@@ -265,6 +268,46 @@ class GruLayer final : public Base {
   const Gru gru_;
 };
 
+// A frame's work holds the input's and the state's shares of the gates. A stream's state is the
+// units, which stay floats: only the copy that goes into a product is rounded.
+class Int8GruLayer final : public Base {
+ public:
+  Int8GruLayer(const Dispatch& d, const Kernels& kernels, const Int8Gru& gru)
+      : Base(d, kernels, false), gru_(gru) {
+    work_size = 6 * output_size_;
+    state_size = output_size_;
+  }
+
+  void run(const Frames& frames, int, int count) const noexcept override {
+    const ptrdiff_t stride = frames.records.stride;
+    multiply(gru_.input, {frames.at(input, 0), stride}, {frames.at(work, 0), stride}, count);
+    for (int turn = 0, first = 0; turn < frames.turns; first = frames.turn_ends[turn++]) {
+      run_turn(frames, first, frames.turn_ends[turn]);
+    }
+  }
+
+ private:
+  // The states are gathered in the frames' outputs, and stepped there.
+  void run_turn(const Frames& frames, int first, int end) const {
+    const int units = output_size_;
+    for (int frame = first; frame < end; ++frame) {
+      const float *state = frames.states[frame] + state_offset, share = frames.retentions[frame];
+      float* y = frames.at(output, frame);
+      for (int i = 0; i < units; ++i) y[i] = share * state[i];
+    }
+    const ptrdiff_t stride = frames.records.stride;
+    multiply(gru_.recurrent, {frames.at(output, first), stride},
+             {frames.at(work, first) + 3 * units, stride}, end - first);
+    for (int frame = first; frame < end; ++frame) {
+      float *gates = frames.at(work, frame), *y = frames.at(output, frame);
+      kernels_.gru_update(gates, gates + 3 * units, y, units);
+      std::copy_n(y, units, frames.states[frame] + state_offset);
+    }
+  }
+
+  const Int8Gru gru_;
+};
+
 }  // namespace
 
 std::unique_ptr<Layer> make_layer(const Node& node, const Kernels& kernels, Packer& packer) {
@@ -278,6 +321,8 @@ std::unique_ptr<Layer> make_layer(const Node& node, const Kernels& kernels, Pack
     case Op::kLinear:
       return std::make_unique<Linear>(d, kernels, packer);
     case Op::kGru:
+      if (const auto gru = packer.int8_gru(d))
+        return std::make_unique<Int8GruLayer>(d, kernels, *gru);
       return std::make_unique<GruLayer>(d, kernels, packer);
     case Op::kAdd:
       return std::make_unique<Addition>(d, kernels);

@@ -18,9 +18,12 @@ size_t expected_bytes(const Plan& plan) {
 }  // namespace
 
 Model::Model(const Plan& plan, Precision precision, const Kernels& isa)
-    : kernels(isa), lookahead(plan.lookahead), weights_(expected_bytes(plan)) {
+    : kernels(isa),
+      isa_name(precision == Precision::kInt8 ? isa.int8->name : isa.name),
+      lookahead(plan.lookahead),
+      weights_(expected_bytes(plan)) {
   const std::vector<Step> steps = schedule(plan);
-  Packer packer(weights_, kernels.lanes, precision);
+  Packer packer(weights_, kernels, precision);
   Placement placement(plan, steps, kSpectrumFloats);
   for (const Step& step : steps) {
     steps_.push_back({step.frame_by_frame, {}});

@@ -34,6 +34,7 @@ class Model {
   void run_step(int index, const Frames& frames, Probe probe) const noexcept;
 
   const Kernels& kernels;
+  const char* const isa_name;  // That of the kernels which do most of the work.
   const int lookahead;
   const Stft stft;
   Place feat_erb, feat_spec, mask, coefs, lsnr_unit;

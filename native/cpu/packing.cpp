@@ -53,11 +53,52 @@ Matrix Packer::matrix(const Dispatch& d, int inputs, int outputs, Source weight_
   return {weights, bias, d.groups, inputs, outputs, inputs, half, relu};
 }
 
+// With fewer inputs or outputs, rounding the inputs takes longer than the product saves.
+bool Packer::takes_int8(int inputs, int outputs) const {
+  return int8_ && inputs >= 32 && inputs <= kMaxInt8Inputs && outputs >= 16;
+}
+
+// Each output's weights are scaled by the largest of them, or of their pairs: see kInt8Limit.
+template <class Source>
+Matrix Packer::int8_matrix(const Dispatch& d, int inputs, int outputs, const Tensor& tensor,
+                           int first_bias, Source weight_of) {
+  const int lanes = int8_->lanes, panel_width = int8_->panel_vectors * lanes;
+  const int columns = round_up(outputs, lanes), last = outputs - lanes;
+  const size_t depth = round_up(inputs, 4), all_columns = size_t(d.groups) * columns;
+  float *bias = arena_.take<float>(all_columns), *scales = arena_.take<float>(all_columns);
+  int32_t* starts = arena_.take<int32_t>(all_columns);
+  int8_t* weights = arena_.take<int8_t>(all_columns * depth);
+  for (size_t index = 0; index < all_columns; ++index) {
+    const int group = int(index / columns), column = int(index % columns);
+    const int output = std::min(column / lanes * lanes, last) + column % lanes;
+    const int within = column % panel_width;
+    const size_t width = std::min(panel_width, columns - (column - within));
+    const auto weight = [&](int input) { return tensor[weight_of(group, input, output)]; };
+    double most = 0;
+    for (int input = 0; input < inputs; input += 2) {
+      const double even = weight(input), odd = input + 1 < inputs ? weight(input + 1) : 0;
+      most = std::max({most, std::fabs(even), std::fabs(odd), std::fabs(even + odd)});
+    }
+    const double factor = most > 0 ? kInt8Limit / most : 0;
+    int8_t* to = weights + (index - within) * depth + 4 * within;
+    int sum = 0;
+    for (int input = 0; input < inputs; ++input) {
+      sum += to[input / 4 * 4 * width + input % 4] = int8_t(std::lrint(weight(input) * factor));
+    }
+    starts[index] = -int8_->input_offset * sum;
+    scales[index] = float(most / kInt8Limit);
+    if (d.bias) bias[index] = (*d.bias)[first_bias + group * outputs + output];
+  }
+  const bool relu = d.activation == Activation::kRelu;
+  return {weights, bias, d.groups, inputs, outputs, inputs, false, relu, scales, starts};
+}
+
 Matrix Packer::linear(const Dispatch& d) {
   const int inputs = d.weight->shape[1], outputs = d.weight->shape[2];
   const auto weight_of = [&](int group, int input, int output) {
     return (group * inputs + input) * outputs + output;
   };
+  if (takes_int8(inputs, outputs)) return int8_matrix(d, inputs, outputs, *d.weight, 0, weight_of);
   return half_ ? matrix<Half>(d, inputs, outputs, weight_of)
                : matrix<float>(d, inputs, outputs, weight_of);
 }
@@ -65,11 +106,14 @@ Matrix Packer::linear(const Dispatch& d) {
 Matrix Packer::convolution(const Dispatch& d) {
   const int outputs = d.weight->shape[0] / d.groups, channels = d.weight->shape[1];
   const int frames = d.weight->shape[2], width = d.weight->shape[3];
-  return matrix<float>(d, width * frames * channels, outputs, [&](int group, int input, int out) {
+  const int inputs = width * frames * channels;
+  const auto weight_of = [&](int group, int input, int out) {
     const int channel = input % channels, frame = input / channels % frames;
     const int row = input / channels / frames;
     return (((group * outputs + out) * channels + channel) * frames + frame) * width + row;
-  });
+  };
+  if (takes_int8(inputs, outputs)) return int8_matrix(d, inputs, outputs, *d.weight, 0, weight_of);
+  return matrix<float>(d, inputs, outputs, weight_of);
 }
 
 template <class Weight>
@@ -112,6 +156,16 @@ Gru Packer::gru_as(const Dispatch& d) {
 }
 
 Gru Packer::gru(const Dispatch& d) { return half_ ? gru_as<Half>(d) : gru_as<float>(d); }
+
+std::optional<Int8Gru> Packer::int8_gru(const Dispatch& d) {
+  const int units = d.output->size, inputs = d.input->size, outputs = 3 * units;
+  if (!takes_int8(inputs, outputs) || !takes_int8(units, outputs)) return std::nullopt;
+  const auto pack = [&](const Tensor& tensor, int width, int first_bias) {
+    return int8_matrix(d, width, outputs, tensor, first_bias,
+                       [&](int, int input, int output) { return output * width + input; });
+  };
+  return Int8Gru{pack(*d.weight, inputs, 0), pack(*d.recurrent, units, outputs)};
+}
 
 Depthwise Packer::depthwise(const Dispatch& d) {
   const int channels = d.input->channels(), rows = d.output->rows();

@@ -84,16 +84,23 @@ void check_kernels(const Plan& plan, const Audio& clip, const std::string& folde
   std::vector<const cpu::Kernels*> all;
   while (const cpu::Kernels* kernels = cpu::usable_kernels(int(all.size()))) all.push_back(kernels);
   if (&cpu::kSixteenLaneKernels) all.push_back(&cpu::kSixteenLaneKernels);
+#if defined(__x86_64__)
+  cpu::Kernels without_vnni = cpu::kAvx512Kernels;
+  without_vnni.name = "avx512-alone";
+  if (all[0]->name == cpu::kAvx512Kernels.name) all.push_back(&without_vnni);
+#endif
+  const std::pair<cpu::Precision, const char*> precisions[] = {{cpu::Precision::kFp32, "-fp32"},
+                                                               {cpu::Precision::kFp16, "-fp16"},
+                                                               {cpu::Precision::kInt8, "-int8"}};
   for (const cpu::Kernels* kernels : all) {
-    for (const bool half : {false, true}) {
-      const auto precision = half ? cpu::Precision::kFp16 : cpu::Precision::kFp32;
+    for (const auto& [precision, suffix] : precisions) {
       const auto model = std::make_shared<const cpu::Model>(plan, precision, *kernels);
       const Audio clean = Rig(model, 1, 1, 1, 1).run(clip);
       for (int capacity = 1; capacity <= streams; capacity += 1 + capacity / 3) {
         require(Rig(model, capacity, capacity % 2 ? 64 : 1, 1, 2).run(clip) == clean,
                 "the shape of the slots changed the samples");
       }
-      write_file(folder + "/" + kernels->name + (half ? "-fp16" : "-fp32"), clean);
+      write_file(folder + "/" + kernels->name + suffix, clean);
     }
   }
 }

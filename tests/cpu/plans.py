@@ -40,16 +40,33 @@ def random_plan(seed):
             x = layer(x)
         ends.append(net.linear(x, (3, 7)))
     joint = net.layer(Op.ADD, ends[0], (3, 7), other=ends[1])
-    for name, shape in OUTPUTS.items():
-        squash = Activation.TANH if name == "coefs" else Activation.SIGMOID
-        net.linear(joint, shape, output=name, activation=squash)
-    return Plan(seed % 3, tuple(net.dispatches), net.weights, net.activations, net.states)
+    return net.finished(joint, seed % 3)
+
+
+def dense_plan(inputs, outputs, groups=1, op=Op.LINEAR):
+    """Its one linear layer or GRU of the given size takes `x` to `y`, with no activation."""
+    net, plain = _RandomNetwork(inputs), {"activation": Activation.NONE}
+    x = net.linear("feat_erb", (1, 7), **plain)
+    x = net.linear(x, (1, groups * inputs), output="x", activation=Activation.TANH)
+    tensors, state = {"weight": (groups, inputs, outputs), "bias": (groups * outputs,)}, None
+    if op is Op.GRU:
+        tensors = {"weight": (3 * outputs, inputs), "recurrent": (3 * outputs, outputs)}
+        tensors["bias"], state = (2, 3 * outputs), (outputs,)
+    y = net.layer(op, x, (1, groups * outputs), tensors, inputs, state, "y", groups=groups, **plain)
+    return net.finished(y, 0)
 
 
 class _RandomNetwork:
     def __init__(self, seed):
         self.random, self._values = random.Random(seed), np.random.default_rng(seed)
         self.dispatches, self.weights, self.activations, self.states = [], {}, dict(INPUTS), {}
+
+    def finished(self, x, lookahead):
+        """The plan in which all three outputs are made from `x`."""
+        for name, shape in OUTPUTS.items():
+            squash = Activation.TANH if name == "coefs" else Activation.SIGMOID
+            self.linear(x, shape, output=name, activation=squash)
+        return Plan(lookahead, tuple(self.dispatches), self.weights, self.activations, self.states)
 
     def layer(self, op, x, shape, tensors=None, fan_in=1, state=None, output=None, **fields):
         output = output or f"t{len(self.dispatches)}"

@@ -42,7 +42,7 @@ def run_alone(backend, clip):
         return run_clips(slots, [clip])[0]
 
 
-def trace(model, clip):
+def trace(model, clip, precision="fp32"):
     """Every tensor that the back end makes, flattened, with time as the first axis."""
     seen = defaultdict(list)
 
@@ -53,7 +53,7 @@ def trace(model, clip):
         )
 
     with (
-        open_backend(model) as backend,
+        open_backend(model, precision) as backend,
         CpuSlots(backend, SlotShape(1, len(clip) // 480), probe) as slots,
     ):
         slots.buffers.input[0, 0] = clip

@@ -1,5 +1,7 @@
 """Each instruction set and precision, on the published models and on shapes that fit no vector."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,9 @@ from tests.support import data
 from tests.support.command import run_anr
 from tests.support.signals import snr, speech_like, through_stream
 
-BOUNDS = pytest.mark.parametrize(("precision", "bound"), [("fp32", 100), ("fp16", 65)])
+BOUNDS = pytest.mark.parametrize(
+    ("precision", "bound"), [("fp32", 100), ("fp16", 65), ("int8", 30)]
+)
 
 
 @BOUNDS
@@ -20,7 +24,7 @@ def test_goldens(isa, precision, bound):
     names = ["noisy/p232_001.flac", "noisy/p232_130.flac", "noisy/p257_390.flac", "noisy_snr0.wav"]
     clips = [data.shared_audio("audio", name) for name in names]
     with anr.Denoiser(backend="cpu", precision=precision) as denoiser:
-        assert denoiser.device.endswith(f"({isa})")
+        assert re.search(rf"\({isa}(-vnni|-dot)?\)$", denoiser.device)
         for name, clean in zip(names, denoiser.denoise_many(clips, 48000), strict=True):
             golden = name.removeprefix("noisy/").partition(".")[0] + ".dfn3.wav"
             assert snr(data.shared_audio("golden", golden), clean) >= bound, name

@@ -8,6 +8,7 @@ import pytest
 
 from anr.backends.cpu import instruction_sets
 from anr.model import plan_file
+from anr.model.plan import Op
 from tests.cpu import plans
 from tests.support import programs
 from tests.support.programs import ADDRESS, ARM, THREAD
@@ -36,11 +37,14 @@ def check_kernels(flavour, names, plan, hops, streams, folder):
     for name in names:
         assert snr(expected, np.fromfile(folder / f"{name}-fp32", "f4")) >= 100, name
         assert 55 <= snr(expected, np.fromfile(folder / f"{name}-fp16", "f4")) < 120, name
+        assert 30 <= snr(expected, np.fromfile(folder / f"{name}-int8", "f4")) < 100, name
 
 
 def test_every_path_is_clean_under_sanitizers(dfn3, tmp_path):
     names = [*instruction_sets(), "sixteen"]
+    names += ["avx512-alone"] if "avx512" in names else []
     check_kernels(ADDRESS, names, dfn3.plan, 8, 2, tmp_path)
+    check_kernels(ADDRESS, names, plans.dense_plan(6144, 33, op=Op.GRU), 3, 2, tmp_path)
     for seed in range(6):
         check_kernels(ADDRESS, names, plans.random_plan(seed), 5, 10, tmp_path)
 
@@ -61,6 +65,12 @@ def test_an_unknown_operation_or_activation_is_refused():
 
 
 def test_arm(dfn3, tmp_path):
+    """The emulator's default processor has the dot product instructions."""
     check_kernels(ARM, ["neon", "portable"], dfn3.plan, 7, 1, tmp_path)
     for seed in range(2):
         check_kernels(ARM, ["neon", "portable"], plans.random_plan(seed), 4, 5, tmp_path)
+
+
+def test_an_arm_processor_without_dot_products(tmp_path, monkeypatch):
+    monkeypatch.setenv("QEMU_CPU", "cortex-a53")
+    check_kernels(ARM, ["neon"], plans.random_plan(0), 4, 5, tmp_path)

@@ -39,7 +39,7 @@ def test_shape_threads_and_neighbours_never_change_a_bit(
         np.testing.assert_array_equal(output, run_alone(small, clip))
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 def test_dfn3_gives_the_same_bits_as_a_stream_a_file_and_a_pool(dfn3, isa, precision):
     with open_backend(dfn3, precision) as backend:
         alone = run_alone(backend, AUDIO[:48000])

@@ -3,6 +3,7 @@
 // Random bytes would fail at the checksum, so the mutator knows the format and seals what it makes.
 // Every input is therefore a plan file as it stands, and a finding can be given to any host.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 #include <random>
@@ -164,7 +165,9 @@ void run(const Plan& plan, uint32_t checksum) {
   int kernel_sets = 1;
   while (cpu::usable_kernels(kernel_sets)) ++kernel_sets;
   const cpu::Kernels& kernels = *cpu::usable_kernels(pick(kernel_sets));
-  const auto precision = pick(4) ? cpu::Precision::kFp32 : cpu::Precision::kFp16;
+  using cpu::Precision;
+  const Precision precision =
+      std::array{Precision::kFp16, Precision::kInt8, Precision::kFp32, Precision::kFp32}[pick(4)];
   const auto model = std::make_shared<const cpu::Model>(plan, precision, kernels);
 
   // A layer that strays within the scratch memory escapes the sanitizer, but not this comparison.

@@ -144,6 +144,7 @@ def test_the_class_refuses_rows_that_name_no_files(tmp_path):
         (8, 0, Settings(threads=4), (2, 4, 0)),
         (64, 4, Settings(), (4, 4, 1)),
         (64, 4, Settings(backend="cpu"), (20, 1, 0)),
+        (64, 4, Settings(precision="int8"), (20, 1, 0)),
     ],
 )
 def test_each_gpu_or_else_each_core_gets_an_actor(cpus, gpus, settings, expected):

@@ -172,7 +172,7 @@ def test_auto_does_not_start_a_gpu_for_a_short_job():
 
 
 @pytest.mark.parametrize(
-    "option", [{"backend": "gpu"}, {"precision": "int8"}, {"threads": 0}, {"gpu": -1}], ids=str
+    "option", [{"backend": "gpu"}, {"precision": "int4"}, {"threads": 0}, {"gpu": -1}], ids=str
 )
 def test_a_wrong_option_is_refused(option):
     with pytest.raises(anr.UsageError, match=repr(next(iter(option.values())))):

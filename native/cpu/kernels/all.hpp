@@ -16,9 +16,9 @@
 namespace anr::cpu {
 namespace {
 
-constexpr Kernels kernels_named(const char* name) {
-  return {name,      kLanes,    multiply, gru_gates,   gru_step_many,  gru_sequence,
-          depthwise, shift_add, add,      apply<relu>, apply<sigmoid>, apply<tanh>};
+constexpr Kernels kernels_named(const char* name, const Int8Kernels& int8) {
+  return {name,       kLanes,    &int8,     multiply, gru_gates,   gru_step_many,  gru_sequence,
+          gru_update, depthwise, shift_add, add,      apply<relu>, apply<sigmoid>, apply<tanh>};
 }
 
 }  // namespace

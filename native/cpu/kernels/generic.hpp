@@ -23,5 +23,24 @@ inline Vec load(const Half* from) {
   return Vec(Wide(minimum(moved, moved + moved - 0x1p-14f)) | (bits & 0x8000) << 16);
 }
 
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+constexpr int kInputOffset = 0;
+
+inline Ints dot(Ints sums, Ints inputs, Ints weights) {
+  using Shorts = int16_t __attribute__((vector_size(4 * kLanes)));
+  using UnsignedShorts = uint16_t __attribute__((vector_size(4 * kLanes)));
+  using UnsignedInts = uint32_t __attribute__((vector_size(4 * kLanes)));
+  const Shorts low =
+      (Shorts(UnsignedShorts(inputs) << 8) >> 8) * (Shorts(UnsignedShorts(weights) << 8) >> 8);
+  const Shorts pairs = low + (Shorts(inputs) >> 8) * (Shorts(weights) >> 8);
+  return sums + (Ints(UnsignedInts(pairs) << 16) >> 16) + (Ints(pairs) >> 16);
+}
+
+inline void store_bytes(int8_t* to, Ints values) {
+  using Bytes = int8_t __attribute__((vector_size(kLanes)));
+  const Bytes bytes = __builtin_convertvector(values, Bytes);
+  __builtin_memcpy(to, &bytes, sizeof bytes);
+}
+
 }  // namespace
 }  // namespace anr::cpu

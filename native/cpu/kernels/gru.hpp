@@ -70,16 +70,29 @@ void gru_gates_as(const Gru& gru, Rows<const float> x, Rows<float> gates, int ro
   }
 }
 
+// The new state of `count` units, at most a vector of them, whose gates lie `step` apart.
+ANR_INLINE void update_units(const float* gates, const float* recurrent, ptrdiff_t step,
+                             const float* before, float* after, int count) {
+  const Vec keep = sigmoid(load(gates, count) + load(recurrent, count));
+  const Vec reset = sigmoid(load(gates + step, count) + load(recurrent + step, count));
+  const Vec fresh =
+      tanh(fused(reset, load(recurrent + 2 * step, count), load(gates + 2 * step, count)));
+  store(after, fused(keep, load(before, count) - fresh, fresh), count);
+}
+
 // The new state of one block.
 ANR_INLINE void update(const float* gates, const float* recurrent, const float* before,
                        float* after) {
-  ANR_UNROLL for (int z = 0; z < kBlock; z += kLanes) {
-    const int r = z + kBlock, n = r + kBlock;
-    const Vec keep = sigmoid(load(gates + z) + load(recurrent + z));
-    const Vec reset = sigmoid(load(gates + r) + load(recurrent + r));
-    const Vec fresh = tanh(fused(reset, load(recurrent + n), load(gates + n)));
-    store(after + z, fused(keep, load(before + z) - fresh, fresh));
+  ANR_UNROLL for (int i = 0; i < kBlock; i += kLanes) {
+    update_units(gates + i, recurrent + i, kBlock, before + i, after + i, kLanes);
   }
+}
+
+void gru_update(const float* gates, const float* recurrent, float* state, int units) {
+  for_vectors(
+      units, [&](int i, int count) __attribute__((always_inline)) {
+        update_units(gates + i, recurrent + i, units, state + i, state + i, count);
+      });
 }
 
 template <class Weight>
