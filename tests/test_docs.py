@@ -12,6 +12,7 @@ import pytest
 import soundfile
 
 from tests.export import hosts, test_sound_servers
+from tests.files.helpers import ffmpeg
 from tests.plugins import test_onnx
 from tests.support.command import ANR
 from tests.support.data import ROOT
@@ -86,6 +87,15 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def add_takes(code, folder):
+    """The larger files, for the examples that name them."""
+    if "take.wav" in code:
+        soundfile.write(folder / "take.wav", speech_like(30, 16000), 16000)
+    if "talk.mp4" in code:
+        picture = ("-f", "lavfi", "-i", "color=s=16x16:d=1")
+        ffmpeg(*picture, "-i", folder / "talk.wav", folder / "talk.mp4")
+
+
 def offer_plugins(folder, monkeypatch):
     """Only those that the examples name, as reading all of the system's takes many seconds."""
     (folder / "plugins").mkdir()
@@ -111,6 +121,7 @@ def test_the_commands_run(page, folder, monkeypatch):
     hosts.need(*re.findall(r"\b(ffmpeg|sox|cc|pkg-config) ", commands))
     if "ladspa:" in commands:
         offer_plugins(folder, monkeypatch)
+    add_takes(commands, folder)
     if "anr eval" in commands:
         shutil.copytree(folder / "noisy", folder / "clean")
     script = f"{SHELL_PRELUDE}{commands}\nwait ${{!:-}}"  # For a command that ends in &.
@@ -120,6 +131,7 @@ def test_the_commands_run(page, folder, monkeypatch):
 @pages_with("python")
 def test_the_python_runs(page, folder):
     code = program(page, "python")
+    add_takes(code, folder)
     with ExitStack() as stack:
         if SERVER_URL in code:
             code = code.replace(SERVER_URL, stack.enter_context(serving()).url)

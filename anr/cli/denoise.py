@@ -18,6 +18,7 @@ from anr.cli.progress import ProgressBar, clock
 from anr.errors import AudioError, Error, UsageError
 from anr.files import publisher, single, walk
 from anr.files.cleaner import Settings
+from anr.files.edits import Edits
 from anr.files.formats.base import Description
 from anr.files.formats.reading import RawFormat
 from anr.files.job import FileOptions, Job, Outcome, input_name
@@ -52,6 +53,38 @@ Subtype = Annotated[
     str | None,
     Option(metavar="NAME", help="PCM_16, PCM_24, PCM_32, FLOAT and more. [default: IN's]"),
 ]
+KeepVideo = Annotated[
+    bool, Option("--keep-video", help="Give a video's output its container and picture, not .wav.")
+]
+Track = Annotated[
+    list[str] | None,
+    Option(
+        metavar="N|all",
+        help="A sound track to denoise, counted from 1; repeat it for more. The rest are copied. "
+        "[default: 1]",
+    ),
+]
+Loudness = Annotated[
+    str | None,
+    Option(metavar="LUFS", help="Bring the result to this loudness, such as -16, and -1 dBTP."),
+]
+Bitrate = Annotated[
+    str | None, Option(metavar="KBPS", help="Of a lossy output, such as 128. [default: IN's]")
+]
+OutRate = Annotated[
+    int | None, Option(metavar="HZ", help="The output's sample rate. [default: IN's]")
+]
+Skip = Annotated[
+    list[str] | None,
+    Option(
+        metavar="START-END",
+        help="Leave a stretch as it is, such as music at 0:00-0:25; repeat it for more.",
+    ),
+]
+Start = Annotated[
+    str | None, Option(metavar="T", help="Write only a preview from this time on: 90 or 1:30.")
+]
+Duration = Annotated[str | None, Option(metavar="T", help="Write only a preview of this length.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist, even IN.")]
 NoiseOut = Annotated[Path | None, Option(metavar="FILE", help="Also write what was removed.")]
 Report = Annotated[
@@ -105,6 +138,14 @@ def command(
     chain_file: options.ChainFile = None,
     kind: Format = None,
     subtype: Subtype = None,
+    keep_video: KeepVideo = False,
+    track: Track = None,
+    loudness: Loudness = None,
+    bitrate: Bitrate = None,
+    out_rate: OutRate = None,
+    skip: Skip = None,
+    start: Start = None,
+    duration: Duration = None,
     overwrite: Overwrite = False,
     noise_out: NoiseOut = None,
     report: Report = None,
@@ -132,6 +173,7 @@ def command(
         subtype,
         overwrite,
         _raw_format(raw, rate, channels),
+        Edits.checked(keep_video, track, loudness, bitrate, out_rate, skip, start, duration),
     )
     if len(inputs) == 1 and not os.path.isdir(inputs[0]) and not shard and not ray:
         job = Job(inputs[0], _single_output(inputs[0], output, files), noise_out, report)
@@ -160,7 +202,9 @@ def _is_descriptor(path: Path) -> bool:
 def _raw_format(name: str | None, rate: int | None, channels: int | None) -> RawFormat | None:
     if name is None:
         if rate is not None or channels is not None:
-            raise UsageError("--rate and --channels describe --raw input; anr changes neither")
+            raise UsageError(
+                "--rate and --channels describe --raw input; --out-rate changes the rate"
+            )
         return None
     if rate is None:
         raise UsageError("--raw needs --rate, since the samples do not tell it")

@@ -48,10 +48,15 @@ class Recording:
     def start(self, live: Live) -> None:
         self._live, stats = live, live.stats
         audio = Description("WAV", "FLOAT", stats.sample_rate, stats.channels)
-        audio = writing.describe_output(audio, self._kind, None, [])
+        audio = writing.describe_output(audio, self._kind, writing.Wishes(), [])
         with self._output.explained():
             sink = writing.open_sink(self._output.file, audio, self._output.folder)
         self._sink = self._stack.enter_context(closing(sink))
+        if audio.sample_rate != stats.sample_rate:
+            from anr.files.formats.resampling import ResamplingSink
+
+            log.warning("the recording is converted to %s Hz", f"{audio.sample_rate:,}")
+            self._sink = ResamplingSink(sink, stats.sample_rate, audio)
         self._is_plain = isinstance(sink, PcmSink)
         self._slack = _MATROSKA_SLACK_BYTES if audio.container in ("WEBM", "MKA") else _SLACK_BYTES
 

@@ -16,10 +16,12 @@ import numpy as np
 from anr.errors import AudioError, BackendError, Error, OutOfMemoryError
 from anr.files import publisher
 from anr.files.cleaner import Cleaner
+from anr.files.formats import writing
 from anr.files.formats.base import Description
 from anr.files.job import FileOptions, Job, Outcome, Reader, Writer
 from anr.files.output import Exists, check_free
 from anr.files.publisher import Claim, Publisher
+from anr.files.skipping import removals
 from anr.files.streaming import stream_file
 from anr.model.constants import SAMPLE_RATE
 from anr.native import Floats
@@ -122,8 +124,11 @@ class Corpus:
             if isinstance(claim := self._publisher.claim(job), Outcome):
                 return claim
             check_free(job.output, self._options.overwrite)
-            with Reader(job.input, self._options.raw) as reader:
-                if (samples := _read_if_short(reader)) is None:
+            edits = self._options.edits
+            if edits.skip or edits.is_preview:  # Only a stream counts its place in the file.
+                return job
+            with Reader(job.input, self._options.raw, edits) as reader:
+                if (samples := _read_if_short(reader, job, self._options)) is None:
                     return job
             return _Clip(claim, reader.description, samples, reader.stat, reader.warnings)
         except Exception as error:
@@ -146,6 +151,8 @@ class Corpus:
                 return [self._failure(clips[0].claim.job, error)]
         else:
             for clip, samples, heard in zip(clips, cleaned, totals, strict=True):
+                if self._cleaner.denoises:
+                    clip.warnings += removals(clip.samples, samples, clip.description)
                 clip.samples, clip.totals = samples, heard
             return list(clips)
         halves = clips[: len(clips) // 2], clips[len(clips) // 2 :]
@@ -157,7 +164,8 @@ class Corpus:
         try:
             with Writer(clip.claim.job, clip.description, self._options) as writer:
                 writer.write(None, clip.samples)
-                outcome = writer.finish(clip.warnings).with_estimate(clip.totals)
+                outcome = writer.finish(clip.warnings)
+                outcome.with_estimate(clip.totals, len(clip.samples), clip.description.sample_rate)
                 return self._publisher.publish(clip.claim, clip.stat, writer, outcome)
         except Exception as error:
             return self._failure(clip.claim.job, error)
@@ -168,10 +176,10 @@ class Corpus:
             if isinstance(claim := self._publisher.claim(job), Outcome):
                 return claim
             with (
-                Reader(job.input, self._options.raw) as reader,
-                Writer(job, reader.description, self._options) as writer,
+                Reader(job.input, self._options.raw, self._options.edits) as reader,
+                Writer(job, reader.description, self._options, reader.further) as writer,
             ):
-                total = reader.description.frames or math.inf
+                total = self._options.edits.frames_to_denoise(reader.description) or math.inf
                 outcome = stream_file(
                     self._cleaner, reader, writer, lambda done: progress(job, min(done / total, 1))
                 )
@@ -206,10 +214,14 @@ def _cost(audio: Description, frames: int) -> int:
     return frames * audio.channels * max(SAMPLE_RATE, audio.sample_rate) // audio.sample_rate
 
 
-def _read_if_short(reader: Reader) -> Floats | None:
+def _read_if_short(reader: Reader, job: Job, options: FileOptions) -> Floats | None:
     audio = reader.description
     # Other tracks are copied from the input, which must then be open while the output is written.
-    if _cost(audio, audio.frames or 0) > _LONGEST_CLIP or audio.metadata.tracks:
+    as_video = (
+        audio.video and (options.kind or writing.extension(job.output)) in writing.VIDEO_KINDS
+    )
+    copies = audio.metadata.tracks or as_video or reader.further
+    if _cost(audio, audio.frames or 0) > _LONGEST_CLIP or copies:
         return None
     blocks, frames = [], 0
     while len(block := reader.read(audio.frames or audio.sample_rate)):

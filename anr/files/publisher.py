@@ -59,7 +59,8 @@ class Publisher:
 
     @cached_property
     def _settings(self) -> str:
-        return repr((self._identity, self._options.kind, self._options.subtype, self._options.raw))
+        files = self._options
+        return repr((self._identity, files.kind, files.subtype, files.raw, *files.edits.identity()))
 
     def claim(self, job: Job) -> Claim | Outcome:
         """An outcome stands for a job that is skipped."""

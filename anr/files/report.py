@@ -14,9 +14,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from anr.files.edits import Edits
 from anr.files.formats.base import Description
 from anr.files.formats.byte_io import write_all
 from anr.files.formats.wav_sink import WavSink
+from anr.files.times import clock
 from anr.native import Floats
 
 MOST_SECONDS = 120
@@ -24,14 +26,23 @@ _MOST_SAMPLES = 12_000_000
 _COLUMNS, _ROWS = 1400, 256
 _TOP_HZ = 12_000
 _RANGE_DB = 80
+_MOST_DRY = 0.9
+"""Under a limit of about 1 dB, 16 bits keep too little of the denoised audio to recover it."""
 _COLOURS = [(8, 8, 20), (50, 20, 105), (160, 45, 115), (240, 120, 50), (252, 245, 180)]
 
 
 class Report:
-    """Measures the whole file, and keeps its beginning to show and play."""
+    """Measures all that it is given, and keeps the beginning to show and play.
 
-    def __init__(self, name: str, audio: Description) -> None:
+    `dry` is the share of the input that the run's limit leaves in the output, or None if the output
+    is no such mix. From it the page works out any other limit.
+    """
+
+    def __init__(
+        self, name: str, audio: Description, edits: Edits | None = None, dry: float | None = None
+    ) -> None:
         self._name, self._rate, self._channels = name, audio.sample_rate, audio.channels
+        self._edits, self._dry = edits or Edits(), dry
         self._room = min(MOST_SECONDS * self._rate, _MOST_SAMPLES // min(self._channels, 2))
         self._frames = 0
         self._sides = {"before": _Side(self._channels), "after": _Side(self._channels)}
@@ -45,11 +56,23 @@ class Report:
         seconds, shown = self._frames / self._rate, min(self._frames, self._room) / self._rate
         top = min(_TOP_HZ, self._rate // 2)
         layout = {1: "mono", 2: "stereo"}.get(self._channels, f"{self._channels} channels, mixed")
+        start, loudness = self._edits.start, self._edits.loudness
+        facts = [f"{self._rate:,} Hz, {layout}, {seconds:,.1f} s."]
+        if self._edits.is_preview:
+            facts.append(f"This is the part from {clock(start)} to {clock(start + seconds)}.")
+        if shown < seconds:
+            facts.append(f"The first {shown:.0f} s are shown and played.")
+        if loudness is not None:
+            facts.append(
+                f"The output is then brought to {loudness:g} LUFS, which this page is not."
+            )
+        can_remix = self._dry is not None and self._dry <= _MOST_DRY
         fields = {
             "name": html.escape(PurePath(self._name).name),
-            "facts": f"{self._rate:,} Hz, {layout}, {seconds:,.1f} s."
-            + (f" The first {shown:.0f} s are shown and played." if shown < seconds else ""),
-            "seconds": f"{shown:.1f}",
+            "facts": " ".join(facts),
+            "start": clock(start),
+            "end": clock(round(start + shown, 1)),
+            "dry": repr(self._dry) if can_remix else "null",
             "top": f"{top / 1000:g}",
             "range": str(_RANGE_DB),
         }

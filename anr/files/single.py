@@ -4,17 +4,20 @@ import logging
 import os
 import stat
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anr.errors import AudioError, UsageError
 from anr.files.cleaner import Cleaner, Settings
+from anr.files.edits import Edits, Tracks
 from anr.files.formats import writing
 from anr.files.formats.base import Description
 from anr.files.job import FileOptions, Job, Outcome, Reader, Writer, input_name, same_extension
 from anr.files.output import STANDARD
 from anr.files.publisher import Publisher
 from anr.files.streaming import Progress, stream_file
+from anr.files.times import Stretches, Time
 from anr.model.load import ModelName, model_name
 from anr.processing.options import StreamOptions
 
@@ -43,6 +46,14 @@ def denoise_file(
     chain: "Chain | None" = None,
     subtype: str | None = None,
     overwrite: bool = False,
+    keep_video: bool = False,
+    track: Tracks | None = None,
+    loudness: float | None = None,
+    bitrate: int | None = None,
+    out_rate: int | None = None,
+    skip: Stretches | None = None,
+    start: Time | None = None,
+    duration: Time | None = None,
 ) -> None:
     """Denoise a file of any length in constant memory.
 
@@ -55,6 +66,15 @@ def denoise_file(
         subtype: Another depth for the output, such as `PCM_16`, `PCM_24` or `FLOAT`.
         overwrite: Replace an existing output, which may be the input. An input that anr has
             denoised before is then left as it is, with a warning.
+        keep_video: Refuse an output that would lose a video's picture. One that is named `.mp4`,
+            `.mov`, `.mkv` or `.webm` keeps it in any case.
+        track: The sound tracks to denoise, counted from 1: a number, a list or `"all"`.
+        loudness: The output's integrated loudness in LUFS, with true peaks at or under -1 dBTP.
+        bitrate: Of a lossy output, in kilobits a second.
+        out_rate: The output's sample rate.
+        skip: Stretches to leave as they are, each as `"0:00-0:25"` or a pair of times.
+        start: Where a preview begins, in seconds or as `"1:30"`.
+        duration: How long a preview lasts.
     """
     options = StreamOptions(
         atten_limit_db, post_filter, link_channels, keep_quiet_speech, safeguards
@@ -69,7 +89,8 @@ def denoise_file(
         if model is not None or hardware != Settings():
             raise UsageError("give model, backend, gpu, precision and threads to the Chain")
         settings = Settings.of_chain(chain, options)
-    files = FileOptions(subtype=subtype, overwrite=overwrite)
+    edits = Edits.checked(keep_video, track, loudness, bitrate, out_rate, skip, start, duration)
+    files = FileOptions(subtype=subtype, overwrite=overwrite, edits=edits)
     outcome = run_job(Job(_path("input", input), _path("output", output)), settings, files)
     log_warnings(outcome)
 
@@ -83,9 +104,10 @@ def run_job(
 ) -> Outcome:
     """Bad names and formats are refused before the model is loaded."""
     _check_names(job, options)
+    dry = None if settings.plugins else settings.options.dry
     with (
-        Reader(job.input, options.raw) as reader,
-        Writer(job, reader.description, options) as writer,
+        Reader(job.input, options.raw, options.edits) as reader,
+        Writer(job, reader.description, options, reader.further, dry) as writer,
     ):
         if writer.output.direct and _is_same_file(reader.stat, writer.output.file.fileno()):
             raise UsageError(
@@ -93,13 +115,14 @@ def run_job(
                 "to replace a file, name it with -o and give --overwrite"
             )
         audio = reader.description
-        seconds = None if audio.seconds is None else audio.seconds * audio.channels
+        frames = options.edits.frames_to_denoise(audio)
+        seconds = frames and frames / audio.sample_rate * audio.channels
         with Cleaner(settings, seconds) as cleaner:
             publisher = Publisher(cleaner, options, None, quiet_seconds)
             if isinstance(claim := publisher.claim(job), Outcome):
                 return claim
             try:
-                outcome = stream_file(cleaner, reader, writer, watch(audio))
+                outcome = stream_file(cleaner, reader, writer, watch(replace(audio, frames=frames)))
                 return publisher.publish(claim, reader.stat, writer, outcome)
             except AudioError:
                 if skipped := publisher.finished_meanwhile(job):

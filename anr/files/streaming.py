@@ -1,14 +1,15 @@
 """Takes a file of any length through a stream, while other threads read ahead and write behind."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
+from anr.files.aligning import aligned
 from anr.files.cleaner import Cleaner
+from anr.files.formats.base import Sink, Source
 from anr.files.job import Outcome, Reader, Writer
-from anr.host.stream import Stream
+from anr.files.skipping import RemovalWatch, restore
 from anr.native import Floats
 from anr.processing.hearing import Totals
 from anr.processing.processor import Format
@@ -18,63 +19,119 @@ Progress = Callable[[int], None]
 
 _LEAST_BLOCK_SAMPLES = 1 << 18
 """Enough to make the cost of handing a block from thread to thread vanish."""
+_FINISHING_SECONDS = 0.25
+"""How often progress is told while the outputs are finished, which can take minutes."""
 
 
 def stream_file(cleaner: Cleaner, reader: Reader, writer: Writer, progress: Progress) -> Outcome:
     """Leaves the outputs finished, for the caller to publish."""
-    audio = reader.description
-    seconds = cleaner.block_seconds(audio.channels)
-    frames = Format.checked(audio.sample_rate, audio.channels, None, seconds).max_frames
-    frames *= -(-_LEAST_BLOCK_SAMPLES // (frames * audio.channels))
-    totals = Totals(audio.channels)
-    with (
-        cleaner.stream(audio.sample_rate, audio.channels, totals) as stream,
-        _helper(reader.may_stall) as reading,
-        _helper(writer.may_stall) as writing,
-    ):
-        blocks = _read_ahead(reader, frames, reading)
-        written: Future[None] | None = None
-        done = 0
-        for before, after in _aligned(stream, blocks, writer.needs_input):
+    audio, done = reader.description, 0
+
+    def advance(frames: int) -> None:
+        """Each sound track counts for an equal share of the first one's frames."""
+        nonlocal done
+        done += frames
+        progress(done // (1 + len(reader.further)))
+
+    main = _Pass(cleaner, reader, None, writer)
+    main.run(writer.write, advance)
+    warnings = list(main.warnings)
+    for source, sink in zip(reader.further, writer.further, strict=True):
+
+        def write(_: Floats | None, after: Floats, sink: Sink = sink) -> None:
+            with writer.output.explained():
+                sink.write(after)
+
+        further = _Pass(cleaner, reader, source, writer)
+        further.run(write, advance)
+        warnings += source.warnings + further.warnings
+    # On another thread, Ctrl-C cannot strike in a library's callback, which would swallow it.
+    with _helper(writer.may_stall) as helper, _cancelling(writer):
+        finished = helper.submit(writer.finish, reader.warnings + warnings)
+        while not wait([finished], _FINISHING_SECONDS).done:
+            advance(0)
+    return finished.result().with_estimate(main.totals, main.frames, audio.sample_rate)
+
+
+class _Pass:
+    """Denoises one sound track: `source`, or with None the reader's first."""
+
+    def __init__(
+        self, cleaner: Cleaner, reader: Reader, source: Source | None, writer: Writer
+    ) -> None:
+        self._cleaner, self._reader, self._source, self._writer = cleaner, reader, source, writer
+        self._audio, self._edits = (source or reader).description, writer.edits
+        self._wanted = self._edits.denoised.frames(self._audio.sample_rate)
+        self._watch = RemovalWatch(self._audio, self._edits.denoised.start)
+        self.totals = Totals(self._audio.channels)
+        self.frames = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._watch.warnings(self._edits.part) if self._cleaner.denoises else []
+
+    def run(self, write: Callable[[Floats | None, Floats], None], advance: Progress) -> None:
+        rate, channels, skip = self._audio.sample_rate, self._audio.channels, self._edits.skip
+        seconds = self._cleaner.block_seconds(channels)
+        size = Format.checked(rate, channels, None, seconds).max_frames
+        size *= -(-_LEAST_BLOCK_SAMPLES // (size * channels))
+
+        def watch_and_write(before: Floats | None, after: Floats) -> None:
+            self._watch.after.add(after)
+            write(before, after)
+
+        with (
+            self._cleaner.stream(rate, channels, self.totals) as stream,
+            _helper(self._reader.may_stall) as reading,
+            _helper(self._writer.may_stall) as writing,
+            _cancelling(self._writer),
+        ):
+            blocks = self._blocks(size)
+            blocks = blocks if self._reader.may_stall else _ahead(blocks, reading)
+            written: Future[None] | None = None
+            for before, after in aligned(stream, blocks, self._writer.needs_input or bool(skip)):
+                if before is not None and skip:
+                    after = restore(before, after, self._wanted.start + self.frames, skip, rate)
+                if written:
+                    written.result()
+                written = writing.submit(watch_and_write, before, after)
+                if self._reader.may_stall:  # A failure must not wait for the next input to be seen.
+                    written.result()
+                self.frames += len(after)
+                advance(len(after))
             if written:
                 written.result()
-            written = writing.submit(writer.write, before, after)
-            if reader.may_stall:  # A failure must not wait for the next input to be seen.
-                written.result()
-            done += len(after)
-            progress(done)
-        if written:
-            written.result()
-        return writing.submit(writer.finish, reader.warnings).result().with_estimate(totals)
+
+    def _blocks(self, size: int) -> Iterator[Floats]:
+        """Those that are to be denoised."""
+        position, wanted = 0, self._wanted
+        while position < wanted.stop and not self._writer.cancelled.is_set():
+            if not len(block := self._reader.read(size, self._source)):
+                if self._source is None:
+                    self._edits.check_length(position / self._audio.sample_rate)
+                return
+            part = block[max(wanted.start - position, 0) : wanted.stop - position]
+            position += len(block)
+            if len(part):
+                self._watch.before.add(part)
+                yield part
 
 
-def _read_ahead(reader: Reader, frames: int, helper: Executor) -> Iterator[Floats]:
-    if reader.may_stall:
-        while len(block := reader.read(frames)):
-            yield block
-        return
-    coming = helper.submit(reader.read, frames)
-    while len(block := coming.result()):
-        coming = helper.submit(reader.read, frames)
+def _ahead(blocks: Iterator[Floats], helper: Executor) -> Iterator[Floats]:
+    coming = helper.submit(next, blocks, None)
+    while (block := coming.result()) is not None:
+        coming = helper.submit(next, blocks, None)
         yield block
 
 
-def _aligned(
-    stream: Stream, blocks: Iterator[Floats], with_input: bool
-) -> Iterator[tuple[Floats | None, Floats]]:
-    """The output without its latency and, if wanted, the input that each part was made from."""
-    early = stream.latency
-    held = nothing = np.empty((0, stream.channels), np.float32)
-    while True:
-        block = next(blocks, nothing)
-        output = stream.process(block) if len(block) else stream.flush(nothing)
-        after, early = output[early:], max(early - len(output), 0)
-        before = None
-        if with_input:
-            before, held = np.split(np.concatenate([held, block]), [len(after)])
-        yield before, after
-        if not len(block):
-            return
+@contextmanager
+def _cancelling(writer: Writer) -> Iterator[None]:
+    """When this thread gives up, the helpers that it must then wait for give up too."""
+    try:
+        yield
+    except BaseException:
+        writer.cancelled.set()
+        raise
 
 
 def _helper(may_stall: bool) -> Executor:

@@ -18,6 +18,8 @@ _RAW_EXTENSIONS = {"raw", "pcm"}
 _AUDIO_EXTENSIONS = writing.USUAL_KINDS.keys() - _RAW_EXTENSIONS
 _AUDIO_EXTENSIONS |= {"aac", "ac3", "amr", "m4b", "mka", "mp2", "sph", "wave", "wma"}
 _AUDIO_EXTENSIONS |= {"avi", "m4v", "mkv", "mov", "mp4", "mpg", "mts", "mxf", "webm", "wmv"}
+_VIDEO_EXTENSIONS = {*writing.VIDEO_KINDS, "3gp", "avi", "flv", "m2ts", "mpeg", "mpg", "mts"}
+_VIDEO_EXTENSIONS |= {"mxf", "ogv", "ts", "wmv"}
 
 
 @dataclass
@@ -78,6 +80,9 @@ def shard(jobs: list[Job], text: str) -> list[Job]:
 
 def _renamed(path: Path, options: FileOptions) -> Path:
     extension = writing.extension(path)
+    if options.edits.keep_video and options.kind is None and extension in _VIDEO_EXTENSIONS:
+        # Matroska takes the picture of nearly any container that anr cannot write.
+        return path if extension in writing.VIDEO_KINDS else path.with_suffix(".mkv")
     if options.kind is None and (options.raw or extension in _KEPT_EXTENSIONS):
         return path
     if extension == options.kind:

@@ -24,7 +24,8 @@ class DenoiseFiles:
     come back with `status` (done, skipped or failed), `seconds`, `clipped`, `warnings` and `error`
     added. What is finished is skipped, so Ray may retry a batch whose worker died.
 
-    The options are those of `anr.denoise_file` without `chain`, and `threads` defaults to 1.
+    The options are those of `anr.denoise_file` up to `overwrite`, without `chain`. `threads`
+    defaults to 1.
     """
 
     def __init__(

@@ -145,10 +145,10 @@ def test_the_sound_of_a_video_is_read(speech, tmp_path):
         copy(tmp_path / "mute.mp4", tmp_path / "mute.wav")
 
 
-@pytest.mark.parametrize("extension", ["mp4", "mkv", "webm"])
-def test_a_video_is_not_replaced_by_its_sound(extension, speech, tmp_path, caplog):
+@pytest.mark.parametrize(("extension", "muxer"), [("m4a", "mp4"), ("mka", "matroska")])
+def test_a_video_is_not_replaced_by_its_sound(extension, muxer, speech, tmp_path, caplog):
     video = tmp_path / f"talk.{extension}"
-    ffmpeg("-f", "lavfi", "-i", "color=s=16x16", "-i", speech, "-t", "0.2", video)
+    ffmpeg("-f", "lavfi", "-i", "color=s=16x16", "-i", speech, "-t", "0.2", "-f", muxer, video)
     content, formats = video.read_bytes(), ffprobe(video)["format"]["format_name"]
     with pytest.raises(anr.AudioError, match="would lose the picture"):
         copy(video, video, overwrite=True)
@@ -205,7 +205,7 @@ def test_an_mp3_gets_its_tags_in_the_encoding_that_it_declares(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "rate", "channels"),
-    [("a.mp3", 96000, 1), ("a.opus", 44100, 1), ("a.flac", 48000, 9), ("a.ogg", 384000, 1)],
+    [("a.mp3", 96000, 3), ("a.flac", 48000, 9), ("a.ogg", 48000, 256)],
 )
 def test_a_format_that_cannot_hold_the_audio_says_so(name, rate, channels, tmp_path):
     source = write(tmp_path / "in.wav", noise(100, channels), rate)

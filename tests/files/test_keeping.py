@@ -267,7 +267,7 @@ def test_thousands_of_tags_leave_a_wav_readable(text, tmp_path):
         ("-c:a adpcm_ms a.wav", None, "ADPCM_MS becomes PCM_16; name a --subtype"),
         ("-c:a libspeex a.ogg", None, "SPEEX becomes VORBIS"),
         ("-f mp3 -metadata mood=calm a.wav", None, "mood"),
-        ("-f lavfi -i color=s=16x16:d=1 a.mov", None, "picture"),
+        ("-f lavfi -i color=s=16x16:d=1 a.ogv", None, "picture"),
         ("a.mp3", "-ac 2 b.mp3", "2 channel"),
         ("a.flac", "-metadata title=Two b.flac", "tags of the later"),
         ("a.w64", "chapters.txt", "stray bytes"),

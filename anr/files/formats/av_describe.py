@@ -5,7 +5,7 @@ from itertools import islice
 
 from av.stream import Disposition
 
-from anr.files.formats import av_files, containers
+from anr.files.formats import av_files, containers, rates
 from anr.files.formats.av_track import Track
 from anr.files.formats.base import DEPTHS, Description, Metadata, OtherTracks
 
@@ -14,7 +14,6 @@ _LOSSY_NAMES = {"mp1": "MPEG_LAYER_I", "mp2": "MPEG_LAYER_II", "mp3": "MPEG_LAYE
 _PCM = {"u8": "PCM_U8", "s8": "PCM_S8", "mulaw": "ULAW", "alaw": "ALAW"}
 _BY_SAMPLE_FORMAT = {"u8": "PCM_U8", "s16": "PCM_16", "s32": "PCM_24", "s64": "PCM_32"}
 _BY_SAMPLE_FORMAT |= {"flt": "FLOAT", "dbl": "DOUBLE"}
-_OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 _OUR_TAG_NAMES = {theirs.upper(): ours for ours, theirs in av_files.FFMPEG_NAMES.items()}
 _NOT_TAGS = re.compile("MAJOR_BRAND|MINOR_VERSION|COMPATIBLE_BRANDS")
 _TAGS_READ_HERE = ("OGG", "FLAC", "AIFF")
@@ -68,7 +67,7 @@ def _sample_rate(track: Track) -> int:
     if (track.demuxer, track.codec) != ("ogg", "opus"):
         return track.first.sample_rate
     original = int.from_bytes((track.stream.codec_context.extradata or b"")[12:16], "little")
-    return next((rate for rate in _OPUS_RATES if 0 < original <= rate), 48000)
+    return rates.nearest_rate("OPUS", original or 48000)
 
 
 def _coding(track: Track) -> tuple[str, str | None]:
@@ -156,7 +155,24 @@ def _sort_streams(track: Track, container: str, metadata: Metadata) -> bool:
             metadata.extras.append(name)
         else:
             metadata.lost.append(name)
-    if copied:
-        start = (track.first.time or 0) - track.late_start
-        metadata.tracks = OtherTracks(track.file, copied, start)
+    start = (track.first.time or 0) - track.late_start
+    others = OtherTracks(track.file, copied, start, track.stream.index, container, {})
+    metadata.tracks = others if copied else None
+    if video:
+        metadata.video = others._replace(indices=_video_streams(track, metadata))
     return video
+
+
+def _video_streams(track: Track, metadata: Metadata) -> list[int]:
+    """All others, but for those that a muxer makes anew from tags and chapters."""
+    indices = []
+    texts = [each for each in track.container.streams.data if each.name == "bin_data"]
+    # The titles of MP4's chapters are a track with one packet for each.
+    titles = [each.index for each in texts if each.frames == len(metadata.chapters) > 0]
+    for stream in track.container.streams:
+        if stream.index in titles or (stream.type == "data" and "timecode" in stream.metadata):
+            continue
+        is_tag = av_files.is_attached(stream) and track.demuxer != "matroska"
+        if stream.index != track.stream.index and not is_tag:
+            indices.append(stream.index)
+    return indices

@@ -8,8 +8,8 @@ import numpy as np
 from av.codec.context import Flags
 
 from anr.errors import AudioError
-from anr.files.formats import av_muxing
-from anr.files.formats.base import DEPTHS, USUAL_LAYOUTS, Description
+from anr.files.formats import av_files, av_muxing, rates
+from anr.files.formats.base import DEPTHS, Description
 from anr.files.formats.encoder import Encoder
 from anr.files.formats.views import CheckedFile
 from anr.native import Floats
@@ -22,10 +22,8 @@ _SAMPLE_FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt"}
 _ALAC_LAYOUTS = {4: 0x107, 7: 0x13F, 8: 0xFF}
 """ALAC has one layout for each channel count, and these are not the usual ones."""
 _BITS_A_SECOND_A_CHANNEL = 96_000
-_OPUS_BIT_RATES = (6_000, 256_000)
 _MP3_QUALITY = 4 * 118
 """LAME's default, V4, in FFmpeg's units."""
-_MP3_KILOBITS = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
 _HELD_FRAMES = {"AC3": 256, "EAC3": 256, "MPEG_LAYER_II": 481}
 """These encoders keep back the end of the audio, unless silence pushes it out."""
 _PIECE = 1 << 15
@@ -74,8 +72,7 @@ class AvEncoder(Encoder):
         if codec == "PCM":
             name = f"pcm_{_PCM_ENCODERS[audio.subtype]}"
         unusual = _ALAC_LAYOUTS.get(audio.channels) if codec == "ALAC" else None
-        mask = audio.layout or unusual or USUAL_LAYOUTS.get(audio.channels, 0)
-        layout = hex(mask) if mask.bit_count() == audio.channels else f"{audio.channels} channels"
+        layout = av_files.layout_name(audio.channels, audio.layout or unusual)
         track: Any = self._container.add_stream(name, audio.sample_rate, layout=layout)
         encoder = track.codec_context
         if audio.packing:
@@ -85,7 +82,7 @@ class AvEncoder(Encoder):
             encoder.options = {"bits_per_raw_sample": str(bits)}
         elif codec == "OPUS":
             encoder.format = "flt"
-            least, most = (audio.channels * rate for rate in _OPUS_BIT_RATES)
+            least, most = (1000 * audio.channels * each for each in rates.OPUS_KILOBITS_A_CHANNEL)
             default = (
                 None if audio.container == "OGG" else _BITS_A_SECOND_A_CHANNEL * audio.channels
             )
@@ -95,7 +92,7 @@ class AvEncoder(Encoder):
                 encoder.options = {"mapping_family": "255"}  # The channels feed no speakers.
         elif codec == "MPEG_LAYER_III":
             encoder.format = "fltp"
-            encoder.bit_rate = _mp3_bit_rate(audio.bit_rate) if audio.bit_rate else 0
+            encoder.bit_rate = _mp3_bit_rate(audio) if audio.bit_rate else 0
             if not audio.bit_rate:
                 encoder.flags |= Flags.qscale
                 encoder.global_quality = _MP3_QUALITY
@@ -116,7 +113,7 @@ class AvEncoder(Encoder):
         self._view.check()
 
 
-def _mp3_bit_rate(wanted: int) -> int:
+def _mp3_bit_rate(audio: Description) -> int:
     """A variable rate becomes the next constant one. Given an average, LAME falls far short."""
-    enough = (rate for rate in _MP3_KILOBITS if rate * 1000 >= 0.98 * wanted)
-    return 1000 * next(enough, _MP3_KILOBITS[-1])
+    choices, least = rates.bit_rates(audio), 0.98 * (audio.bit_rate or 0)
+    return 1000 * next((each for each in choices if each * 1000 >= least), choices[-1])

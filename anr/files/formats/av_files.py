@@ -7,9 +7,11 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 
 from anr.errors import AudioError
 from anr.files.formats import comments
+from anr.files.formats.base import USUAL_LAYOUTS
 from anr.files.formats.views import Window
 
 FFMPEG_NAMES = {"TRACKNUMBER": "track", "ALBUMARTIST": "album_artist", "DISCNUMBER": "disc"}
@@ -62,6 +64,27 @@ def open_input(file: Window, extension: str = "") -> InputContainer:
 def texts(tags: Mapping[str, str]) -> dict[str, str]:
     """PyAV's tags as text that can be written again, without those that no longer hold."""
     return {_text(name): _text(text) for name, text in tags.items() if not comments.is_stale(name)}
+
+
+def layout_name(channels: int, mask: int | None) -> str:
+    mask = mask or USUAL_LAYOUTS.get(channels, 0)
+    return hex(mask) if mask.bit_count() == channels else f"{channels} channels"
+
+
+def codec_name(stream: Any) -> str:
+    decoder = stream.codec_context
+    return str(decoder.codec.canonical_name) if decoder else "a codec that FFmpeg does not know"
+
+
+def is_attached(stream: Any) -> bool:
+    """Whether it is a file or a still picture, which has no place in time."""
+    return stream.type == "attachment" or bool(stream.disposition & Disposition.attached_pic)
+
+
+def is_picture(stream: Any) -> bool:
+    """Whether it is a moving one."""
+    stills = Disposition.attached_pic | Disposition.timed_thumbnails
+    return stream.type == "video" and not stream.disposition & stills
 
 
 def _text(escaped: str) -> str:

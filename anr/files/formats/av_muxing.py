@@ -1,9 +1,9 @@
 """Writes containers through FFmpeg, and puts the new sound beside the tracks that are copied."""
 
 import heapq
+import io
 from collections.abc import Iterator
 from contextlib import ExitStack
-from fractions import Fraction
 from typing import Any, BinaryIO
 
 import av
@@ -15,6 +15,7 @@ from anr.files.formats.base import Description
 from anr.files.formats.views import CheckedFile, Window
 
 _MUXERS = {"M4A": "ipod", "MKA": "matroska", "AAC": "adts"}
+_MP4_MUXERS = ("mp4", "mov")
 _FOR_IPOD = ("AAC", "ALAC", "AC3")
 
 
@@ -50,65 +51,107 @@ def label(track: av.stream.Stream, audio: Description) -> None:
 
 
 def remux(sound: Window, file: BinaryIO, audio: Description) -> None:
-    """Write the one track of `sound` in the output's container, with the other tracks."""
+    """Write the one track of `sound` in the output's container, in its place among the others."""
     view, others = CheckedFile(file), audio.metadata.tracks
+    new = {others.own if others else 0: (sound, audio, others.start if others else 0)}
+    for index, track in others.replaced.items() if others else ():
+        new[index] = (Window.of_written(track.file), track.audio, track.start)
     with av_files.explained("its tracks cannot be copied"), ExitStack() as stack:
-        new = stack.enter_context(av_files.open_input(sound))
-        old = stack.enter_context(av_files.open_input(others.file)) if others else None
+        old: Any = stack.enter_context(av_files.open_input(others.file)) if others else None
         output = stack.enter_context(open_output(view, audio))
-        track = output.add_stream_from_template(new.streams.audio[0])
-        label(track, audio)
-        sources = [
-            _packets(new, {new.streams.audio[0].index: track}, others.start if others else 0)
-        ]
-        if old and others:
-            sources.append(_packets(old, _add_streams(output, old, others.indices), 0))
-        for _, packet in heapq.merge(*sources, key=lambda timed: timed[0]):
+        sources, copies, attached = [], {}, []
+        for index in sorted({*new, *(others.indices if others else ())}):
+            if index in new:
+                encoded, description, start = new[index]
+                container = stack.enter_context(av_files.open_input(encoded))
+                stream = output.add_stream_from_template(container.streams.audio[0])
+                label(stream, description)
+                sources.append(
+                    packets(container, {container.streams.audio[0].index: stream}, start)
+                )
+            elif av_files.is_attached(old.streams[index]):
+                attached.append(old.streams[index])
+            elif others:
+                same = others.container == audio.container
+                copies[index] = add_copy(output, old.streams[index], same)
+        if others:
+            _add_attachments(output, others.file, attached)
+        for _, packet in heapq.merge(*sources, packets(old, copies), key=lambda timed: timed[0]):
             output.mux(packet)
             view.check()
-    for each in filter(None, (view, sound, others and others.file)):
+    for each in filter(None, (view, others and others.file, *(each[0] for each in new.values()))):
         each.check()
 
 
-def _add_streams(
-    output: OutputContainer, old: InputContainer, indices: list[int]
-) -> dict[int, Any]:
-    """The new stream for each old one that has packets to copy."""
-    streams: dict[int, Any] = {}
-    attached: list[Any] = []
-    for stream in (old.streams[index] for index in indices):
-        if stream.type == "attachment" or stream.disposition & Disposition.attached_pic:
-            attached.append(stream)
-            continue
-        streams[stream.index] = copy = output.add_stream_from_template(stream, opaque=True)
-        copy.metadata.update(av_files.texts(stream.metadata))
-        copy.disposition = stream.disposition
-    # FFmpeg gives each picture as one packet, before any other.
-    wanted = {stream.index for stream in attached if stream.type != "attachment"}
-    pictures = {p.stream.index: bytes(p) for _, p in zip(wanted, old.demux(*wanted), strict=False)}
-    for stream in attached:
+def add_copy(output: OutputContainer, stream: Any, same_container: bool) -> Any:
+    """A stream that takes the packets of `stream` as they are."""
+    if stream.type == "video":
+        copy = _add_picture(output, stream, same_container)
+    else:
+        copy = output.add_stream_from_template(stream, opaque=True)
+    tags = av_files.texts(stream.metadata)
+    if stream.type == "video" and output.format.name in _MP4_MUXERS:
+        # From this tag, they make a timecode track.
+        places = (stream, *stream.container.streams.data, stream.container)
+        found = (
+            text for at in places for n, text in at.metadata.items() if n.lower() == "timecode"
+        )
+        if timecode := next(found, None):
+            tags = {n: text for n, text in tags.items() if n.lower() != "timecode"}
+            tags["timecode"] = timecode
+    copy.metadata.update(tags)
+    copy.disposition = stream.disposition
+    return copy
+
+
+def _add_picture(output: OutputContainer, stream: Any, same_container: bool) -> Any:
+    """PyAV's copy from a template lacks the frame rate, without which there is no timecode.
+
+    A stream with no codec takes a rate, and the null filter hands it all other parameters.
+    """
+    is_mp4, tag = output.format.name in _MP4_MUXERS, stream.codec_context.codec_tag
+    rate = (stream.guessed_rate if is_mp4 else stream.average_rate) or stream.guessed_rate
+    copy = output.add_mux_stream(av_files.codec_name(stream), rate, time_base=stream.time_base)
+    with av.open(io.BytesIO(), "w", output.format.name) as scratch:
+        template = scratch.add_stream_from_template(stream, opaque=True)
+        if is_mp4 and (same_container or tag == "hvc1"):  # Apple's players go by the tag.
+            template.codec_context.codec_tag = tag
+        if stream.sample_aspect_ratio:  # It may be stated by the container alone.
+            template.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio
+        scratch.start_encoding()
+        av.BitStreamFilterContext("null", template, copy)
+    return copy
+
+
+def _add_attachments(output: OutputContainer, file: Window, streams: list[Any]) -> None:
+    pictures = {}
+    if wanted := {stream.index for stream in streams if stream.type != "attachment"}:
+        with av_files.open_input(file) as old:  # It gives each as one packet, before any other.
+            found = zip(wanted, old.demux(*wanted), strict=False)
+            pictures = {packet.stream.index: bytes(packet) for _, packet in found}
+    for stream in streams:
         tags = av_files.texts(stream.metadata)
         data = stream.data if stream.type == "attachment" else pictures[stream.index]
         copy = output.add_attachment(tags.get("filename", ""), tags.get("mimetype", ""), data)
         copy.metadata.update(tags)
-    return streams
 
 
-def _packets(
-    container: InputContainer, streams: dict[int, Any], shift: float
-) -> Iterator[tuple[Fraction, Any]]:
+def packets(
+    container: InputContainer, streams: dict[int, Any], shift: float = 0
+) -> Iterator[tuple[float, Any]]:
     """The packets of some streams, moved to their new ones, each with its time."""
-    time = Fraction(0)
+    time = 0.0
     for packet in container.demux(*streams) if streams else ():
         if not packet.size:
             continue
         if packet.pts is not None and packet.time_base:
             if container.format.name == "ogg" and packet.has_sidedata("skip_samples"):
                 _end_with_stream(packet)
-            ticks = round(shift / packet.time_base)
-            packet.pts += ticks
-            packet.dts = packet.pts if packet.dts is None else packet.dts + ticks
-            time = packet.pts * packet.time_base
+            tick = float(packet.time_base)
+            packet.pts += round(shift / tick)
+            if packet.dts is not None:  # Else the muxer works it out.
+                packet.dts += round(shift / tick)
+            time = (packet.pts if packet.dts is None else packet.dts) * tick
         packet.stream = streams[packet.stream.index]
         yield time, packet
 

@@ -11,7 +11,7 @@ from anr.errors import AudioError
 from anr.files.formats import av_files, joins, outer_tags
 from anr.files.formats.av_describe import describe
 from anr.files.formats.av_track import NotAudio, Track
-from anr.files.formats.base import DEPTHS, USUAL_LAYOUTS, Description, Loss, Metadata, Source
+from anr.files.formats.base import DEPTHS, Description, Loss, Metadata, Source
 from anr.files.formats.timeline import Piece, Timeline
 from anr.files.formats.views import Window
 from anr.native import Floats
@@ -24,9 +24,9 @@ _DAMAGED = Loss("it is damaged, and what could not be decoded became silence or 
 
 
 class AvSource(Source):
-    def __init__(self, file: Window, extension: str = "") -> None:
+    def __init__(self, file: Window, extension: str = "", track: int | None = None) -> None:
         super().__init__()
-        self._extension = extension
+        self._extension, self._number = extension, track
         self._timeline = Timeline()
         self._done = 0
         self._rest = file
@@ -56,7 +56,7 @@ class AvSource(Source):
         if self._rest.size and outer_tags.read_if_all(self._rest, metadata):
             self._rest = self._rest.cut(self._rest.size)
         part = part.cut(0, outer_tags.read_after(part, metadata))
-        self._track = Track(joins.without_padding(part), self._extension)
+        self._track = Track(joins.without_padding(part), self._extension, self._number)
         try:
             with av_files.explained("it is damaged"):
                 return describe(self._track, metadata)
@@ -161,7 +161,8 @@ def _convert(
     if (rate, channels) == (to.sample_rate, to.channels):
         yield from blocks
         return
-    source, target = _layout(channels, layout), _layout(to.channels, to.layout)
+    source = av_files.layout_name(channels, layout)
+    target = av_files.layout_name(to.channels, to.layout)
     if channels == to.channels:
         source = target
     elif "channels" in source + target:
@@ -177,8 +178,3 @@ def _convert(
         frame.sample_rate = rate
         yield from resampled(frame)
     yield from resampled(None)
-
-
-def _layout(channels: int, mask: int | None) -> str:
-    mask = mask or USUAL_LAYOUTS.get(channels)
-    return hex(mask) if mask else f"{channels} channels"

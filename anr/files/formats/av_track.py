@@ -1,4 +1,4 @@
-"""Decodes the first sound track of one recording, past any damage, and notes what it met."""
+"""Decodes one sound track of one recording, past any damage, and notes what it met."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from anr.errors import AudioError
 from anr.files.formats import av_files, avi, joins, mp4, ogg
-from anr.files.formats.base import SPEAKERS, check_limits
+from anr.files.formats.base import SPEAKERS, check_limits, check_track
 from anr.files.formats.timeline import MAX_GAP_SECONDS, Piece, Timeline
 from anr.files.formats.views import Window
 from anr.native import Floats
@@ -41,9 +41,12 @@ class NotAudio(AudioError):
 
 
 class Track:
-    """`first` is its first audio, which has the format that the header only claims."""
+    """`first` is its first audio, which has the format that the header only claims.
 
-    def __init__(self, file: Window, extension: str = "") -> None:
+    `number` counts the sound tracks from 1. The default is the first that has a decoder.
+    """
+
+    def __init__(self, file: Window, extension: str = "", number: int | None = None) -> None:
         self.file, self._extension = file, extension
         self.seconds = 0.0
         """The length of the audio that `pieces` has given so far."""
@@ -56,7 +59,7 @@ class Track:
         except av.FFmpegError as error:
             raise NotAudio(error.strerror) from None
         try:
-            self._start()
+            self._start(number)
         except BaseException:
             self.container.close()
             raise
@@ -115,12 +118,16 @@ class Track:
     def close(self) -> None:
         self.container.close()
 
-    def _start(self) -> None:
+    def _start(self, number: int | None) -> None:
         self.demuxer = self.container.format.name.partition(",")[0]
         tracks = [each for each in self.container.streams.audio if each.codec_context]
         if not tracks:
             raise AudioError("it has no sound track that anr can decode")
-        self.stream = tracks[0]
+        if number:
+            check_track(number, len(self.container.streams.audio))
+        self.stream = self.container.streams.audio[number - 1] if number else tracks[0]
+        if not self.stream.codec_context:
+            raise AudioError(f"its sound track {number} has a codec that anr cannot decode")
         self.codec: str = self.stream.codec_context.codec.canonical_name
         if (self.demuxer, self.codec) == ("caf", "alac"):
             # The last packet is short already, and FFmpeg would take the padding off it again.

@@ -1,10 +1,11 @@
 """What every format offers: a description, a source to read from and a sink to write to."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-from anr.errors import AudioError
+from anr.errors import AudioError, UsageError
 from anr.native import Floats
 from anr.processing.options import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
@@ -44,6 +45,18 @@ class OtherTracks(NamedTuple):
     indices: list[int]
     start: float
     """The time, on their clock, of the first frame that the source gives."""
+    own: int
+    """The index of the stream that the source decodes."""
+    container: str
+    replaced: dict[int, "NewTrack"]
+    """The further sound tracks that are denoised too, by their index."""
+
+
+class NewTrack(NamedTuple):
+    file: BinaryIO
+    """Holds this track alone."""
+    audio: "Description"
+    start: float
 
 
 @dataclass
@@ -66,12 +79,19 @@ class Metadata:
     chapters: list[Any] = field(default_factory=list)
     """As PyAV has them."""
     tracks: OtherTracks | None = None
+    video: OtherTracks | None = None
+    """Of a video, all other streams, for an output that keeps the picture."""
     links: list[tuple[int, Tags]] = field(default_factory=list)
     """The first frame and the tags of each later link of an Ogg chain, once reading reaches it."""
     extras: list[str] = field(default_factory=list)
     """What another container would lose, in the user's words: cover art, chapters and so on."""
     lost: list[str] = field(default_factory=list)
     """What no output keeps, also in the user's words."""
+
+    @property
+    def streams(self) -> OtherTracks | None:
+        """The most that any output could copy."""
+        return self.video or self.tracks
 
     @property
     def size(self) -> int:
@@ -103,7 +123,7 @@ class Description:
     """A WAV channel mask, where 0 says that they feed no speakers. They are in WAV's order."""
     ambisonic: bool = False
     video: bool = False
-    """Whether the file has a moving picture too, which no output keeps."""
+    """Whether the file has a moving picture too."""
     metadata: Metadata = field(default_factory=Metadata)
     packing: str | None = None
     """The lossless codec, such as FLAC or ALAC, that holds samples of the subtype."""
@@ -137,6 +157,12 @@ def check_channels(channels: int) -> None:
         raise AudioError(f"it has {channels} channels, and anr takes 1 to {MAX_CHANNELS}")
 
 
+def check_track(number: int, count: int) -> None:
+    if number > count:
+        choices = ", ".join(map(str, range(1, count + 1)))
+        raise UsageError(f"there is no sound track {number}; give --track {choices} or all")
+
+
 class Source(ABC):
     """Audio being read. Its errors and warnings say "it"; the caller knows the file's name."""
 
@@ -148,6 +174,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, frames: int) -> Floats:
         """The next `(frames, channels)` or fewer. Only the end gives none."""
+
+    def blocks(self) -> Iterator[Floats]:
+        while len(block := self.read(self.description.sample_rate)):
+            yield block
 
     def close(self) -> None:  # noqa: B027
         """Free the decoder. The file is its opener's to close."""

@@ -21,7 +21,7 @@ _ONLY_FFMPEG = re.compile(rb"ID3|OggS|fLaC|caff|\xff[\xe0-\xff]")
 """When FFmpeg fails on these formats, libsndfile would silently give a part or nothing."""
 
 
-def open_file(file: Window, extension: str, known: bool) -> Source:
+def open_file(file: Window, extension: str, known: bool, track: int | None) -> Source:
     """`known` says whether it begins as an audio file does."""
     start = file.read_at(0, 4)
     if start == caf.MAGIC:
@@ -29,7 +29,7 @@ def open_file(file: Window, extension: str, known: bool) -> Source:
     try:
         if extension != "vox" or known:
             return AvSource(
-                file, "" if known or extension not in av_files.HEADERLESS else extension
+                file, "" if known or extension not in av_files.HEADERLESS else extension, track
             )
         reason = ""
     except NotAudio as error:

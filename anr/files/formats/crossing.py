@@ -1,6 +1,7 @@
 """What becomes of metadata when the output's container is not the input's."""
 
 import re
+from dataclasses import replace
 
 from anr.files.formats import aiff, caf, comments, id3, riff
 from anr.files.formats.base import Metadata
@@ -17,6 +18,9 @@ _NOT_MISSED = re.compile("SOFTWARE|CREATION_TIME")
 _TAG_CHUNKS = (b"NAME", b"AUTH", b"ANNO", b"(c) ", b"udta", b"meta", b"info", *id3.CHUNKS)
 """What these hold is among the tags and the extras."""
 _MOST_TAGS_NAMED = 8
+_COUNT_FRAMES = {b"cue ", b"smpl", b"plst", b"acid", b"cart", b"bext", b"iXML", b"cue sheet"}
+_COUNT_FRAMES |= {b"MARK", b"INST", b"mark", b"regn", b"inst"}
+"""The chunks that give places or times as numbers of frames."""
 
 
 def metadata_for(container: str, old: Metadata, lost: list[str]) -> Metadata:
@@ -50,3 +54,21 @@ def metadata_for(container: str, old: Metadata, lost: list[str]) -> Metadata:
     elif container in ("MP3", "AAC"):
         new.before = id3.pack(new.tags)
     return new
+
+
+def metadata_of_part(container: str, old: Metadata) -> Metadata:
+    """For a part of a recording, which chapters, markers and other tracks would not fit."""
+    tags = [(name, text) for name, text in old.tags if not comments.stands_for(name)]
+    return metadata_for(container, Metadata(tags), [])
+
+
+def metadata_at_new_rate(old: Metadata, lost: list[str]) -> Metadata:
+    """Adds to `lost` the name of all that would be wrong at another sample rate."""
+    lost += [
+        name.decode().strip() for name, _ in old.leading + old.trailing if name in _COUNT_FRAMES
+    ]
+    leading, trailing = (
+        [chunk for chunk in chunks if chunk.name not in _COUNT_FRAMES]
+        for chunks in (old.leading, old.trailing)
+    )
+    return replace(old, leading=leading, trailing=trailing, links=[])

@@ -1,6 +1,5 @@
 """Writes all but WAV and raw: encodes into a nameless file, and copies that with the metadata."""
 
-import io
 import os
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import BinaryIO, cast
 
 from anr.files.formats import containers
 from anr.files.formats.base import Description, Metadata, Sink
-from anr.files.formats.byte_io import Input, write_all
+from anr.files.formats.byte_io import write_all
 from anr.files.formats.encoder import Encoder
 from anr.files.formats.views import Window
 from anr.native import Floats
@@ -76,8 +75,8 @@ class EncodedSink(Sink):
             from anr.files.formats import av_muxing
 
             bare = self._stack.enter_context(self._nameless())
-            av_muxing.remux(_window(self._bare), bare, audio)
-        containers.copy_with_metadata(_window(bare), self._file, audio)
+            av_muxing.remux(Window.of_written(self._bare), bare, audio)
+        containers.copy_with_metadata(Window.of_written(bare), self._file, audio)
         self._stack.close()
 
     @contextmanager
@@ -95,7 +94,3 @@ def _open_encoder(file: BinaryIO, audio: Description) -> Encoder:
     from anr.files.formats.av_encoder import AvEncoder
 
     return AvEncoder(file, audio)
-
-
-def _window(file: BinaryIO) -> Window:
-    return Window.of(Input(cast(io.FileIO, file)))

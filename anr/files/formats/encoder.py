@@ -8,11 +8,11 @@ from anr.native import Floats
 from anr.processing import samples
 
 _LIMITS = {
-    "FLAC": "up to 8 channels at up to 655,350 Hz",
-    "MPEG_LAYER_II": "1 or 2 channels at 16, 22.05, 24, 32, 44.1 or 48 kHz",
-    "MPEG_LAYER_III": "1 or 2 channels at 8, 11.025, 12, 16, 22.05, 24, 32, 44.1 or 48 kHz",
-    "OPUS": "8, 12, 16, 24 or 48 kHz, and the usual layouts",
-    "VORBIS": "up to 255 channels at up to 200,000 Hz",
+    "FLAC": "up to 8 channels",
+    "MPEG_LAYER_II": "1 or 2 channels",
+    "MPEG_LAYER_III": "1 or 2 channels",
+    "OPUS": "the usual layouts",
+    "VORBIS": "up to 255 channels",
 }
 
 

@@ -4,13 +4,13 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
 from anr.errors import AudioError, UsageError
 from anr.files.formats import pcm, wav_header
-from anr.files.formats.base import Description, Metadata, Source
+from anr.files.formats.base import Description, Metadata, Source, check_track
 from anr.files.formats.byte_io import Input
 from anr.files.formats.wav_source import WavFormat, WavSource
 from anr.processing.options import MAX_CHANNELS, check_sample_rate, whole_number
@@ -50,10 +50,23 @@ def looks_like_audio(start: bytes) -> bool:
 
 
 @contextmanager
-def open_source(file: Input, raw: RawFormat | None = None) -> Iterator[Source]:
+def open_source(
+    file: Input, raw: RawFormat | None = None, track: int | None = None
+) -> Iterator[Source]:
     with ExitStack() as stack:
-        source = _open_raw(file, raw) if raw else _open(file, stack)
-        yield stack.enter_context(closing(source))
+        source = _open_raw(file, raw) if raw else _open(file, stack, track)
+        stack.callback(source.close)
+        check_track(track or 0, source.description.sound_tracks)
+        yield source
+
+
+def open_track(audio: Description, number: int) -> Source:
+    """Another sound track of a file that is open, even if that came through a pipe."""
+    if not audio.metadata.streams:
+        raise UsageError(f"of {audio.container} files, anr takes one sound track at a time")
+    from anr.files.formats.av_source import AvSource
+
+    return AvSource(audio.metadata.streams.file, track=number)
 
 
 def _open_raw(file: Input, raw: RawFormat) -> Source:
@@ -62,7 +75,7 @@ def _open_raw(file: Input, raw: RawFormat) -> Source:
     return pcm.PcmSource(file, Description("RAW", subtype, raw.sample_rate, raw.channels, frames))
 
 
-def _open(file: Input, stack: ExitStack) -> Source:
+def _open(file: Input, stack: ExitStack, track: int | None) -> Source:
     start = file.peek(SIGNATURE_BYTES)
     if not start:
         raise AudioError("it is empty")
@@ -87,7 +100,7 @@ def _open(file: Input, stack: ExitStack) -> Source:
     size = 0 if header else outer_tags.read_before(whole, outer)
     if size and _is_wav(whole.read_at(size, 12)):
         file.seek(file.position + size)
-        source = _open(file, stack)
+        source = _open(file, stack, track)
         source.description.metadata.tags += outer.tags
         source.description.metadata.extras += outer.extras
         source.description.metadata.before += outer.before
@@ -97,7 +110,7 @@ def _open(file: Input, stack: ExitStack) -> Source:
 
     if header:
         return compressed.open_wav(file, header, fmt)
-    return compressed.open_file(whole, extension, known)
+    return compressed.open_file(whole, extension, known, track)
 
 
 def _is_wav(start: bytes) -> bool:

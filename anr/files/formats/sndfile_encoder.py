@@ -28,7 +28,7 @@ class SndfileEncoder(Encoder):
         order = ogg.WAV_ORDER.get(audio.channels) if vorbis else None
         self._order = None if order is None else np.argsort(order)
         self._view = CheckedFile(file)
-        if vorbis and (audio.sample_rate > 200_000 or audio.channels > 255):
+        if vorbis and audio.channels > 255:
             raise self._refusal(None)  # libsndfile would crash.
         try:
             self._sound = soundfile.SoundFile(

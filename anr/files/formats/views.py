@@ -3,10 +3,11 @@
 An exception cannot cross a callback, so each keeps its errors for `check` to raise.
 """
 
+import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from anr.files.formats.byte_io import Input, write_all
 
@@ -54,6 +55,11 @@ class Window(View):
     @classmethod
     def of(cls, file: Input) -> "Window":
         return cls(file, range(file.size or 0))
+
+    @classmethod
+    def of_written(cls, file: BinaryIO) -> "Window":
+        """All that an unbuffered file holds by now."""
+        return cls.of(Input(cast(io.FileIO, file)))
 
     def cut(self, start: int = 0, stop: int | None = None) -> "Window":
         """A part of it, with a position of its own. `check` on either one covers both."""

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from anr.errors import UsageError
-from anr.files.formats import pcm
-from anr.files.formats.base import DEPTHS, USUAL_LAYOUTS, Description, Loss, Sink
+from anr.files.formats import pcm, rates
+from anr.files.formats.base import DEPTHS, USUAL_LAYOUTS, Description, Loss, Metadata, Sink
 from anr.files.formats.byte_io import can_rewind
 from anr.files.formats.wav_sink import WavSink
 
@@ -18,7 +18,7 @@ class Kind(NamedTuple):
     packing: str | None = None
     """The lossless codec that holds those of them that are depths."""
     kept: tuple[str, ...] = ()
-    """The further codecs that input in the same container keeps."""
+    """The further codecs that a video, or input in the same container, keeps."""
 
 
 _LINEAR = ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW")
@@ -57,6 +57,7 @@ USUAL_KINDS = {
 KINDS = USUAL_KINDS | {
     "m4b": _M4A,
     "mp4": _M4A,
+    "m4v": _M4A,
     "mov": _M4A._replace(container="MOV", kept=("PCM", _MP3, "AC3", "EAC3")),
     "webm": Kind("WEBM", ("OPUS",), kept=("VORBIS",)),
     "mka": _MKA,
@@ -65,7 +66,9 @@ KINDS = USUAL_KINDS | {
     "mp2": Kind("MP3", (_MP2,)),
     "wv": Kind("WV", ("PCM_16", "PCM_24", "PCM_32", "FLOAT"), "WAVPACK"),
 }
-_OTHER_NAMES = {"wave": "WAV", "m4v": "M4A", "m4r": "M4A", "3gp": "M4A", "3g2": "M4A", "ogv": "OGG"}
+VIDEO_KINDS = ("mp4", "m4v", "mov", "mkv", "webm")
+"""Those that keep the picture of a video."""
+_OTHER_NAMES = {"wave": "WAV", "m4r": "M4A", "3gp": "M4A", "3g2": "M4A", "ogv": "OGG"}
 _NOT_WRITTEN = "ac3 amr ape asf avi awb dts eac3 flv m2ts mpg mts mxf sph spx ts tta wma wmv"
 _OTHER_NAMES |= dict.fromkeys(_NOT_WRITTEN.split(), "")
 """Further extensions that promise a container, which is empty if anr cannot write it."""
@@ -75,6 +78,21 @@ _HOLDS = {"RF64": "WAV", "MKA": "WEBM"}
 _NEAREST_SUBTYPE = {"PCM_U8": "PCM_S8", "PCM_S8": "PCM_U8"}
 _NEAREST_SUBTYPE |= dict.fromkeys(("PCM_32", "FLOAT", "DOUBLE", "DWVW_24"), "PCM_24")
 _IMPLY_LAYOUT = ("OGG", "MP3", "AU")
+_STREAMS = {"other sound tracks", "subtitles", "attachments", "data track", "chapter pictures"}
+"""Whether a video keeps these is found out stream by stream."""
+
+
+class Wishes(NamedTuple):
+    """What is asked of an output besides its format."""
+
+    subtype: str | None = None
+    picture: bool = False
+    """Whether it keeps the picture and the other streams of a video."""
+    sample_rate: int | None = None
+    kilobits: int | None = None
+    is_part: bool = False
+    """Whether it holds only a part of the recording."""
+    tracks_chosen: bool = False
 
 
 def extension(path: Path) -> str:
@@ -114,23 +132,21 @@ def choose_kind(path: Path, kind: str | None, audio: Description, warnings: list
 
 
 def describe_output(
-    audio: Description, kind: str, subtype: str | None, warnings: list[str]
+    audio: Description, kind: str, wishes: Wishes, warnings: list[str]
 ) -> Description:
     """Adds a `Loss` to the warnings for all that the output cannot keep."""
+    subtype = wishes.subtype
     check_choice(kind, subtype)
     container = KINDS[kind].container
     same = audio.container in (container, _HOLDS.get(container))
-    chosen, packing = _coding(audio, KINDS[kind], subtype, same)
+    keeps_codec = same or wishes.picture
+    chosen, packing = _coding(audio, KINDS[kind], subtype, keeps_codec)
     output = replace(audio, container=container, subtype=chosen, packing=packing)
-    lost = list(audio.metadata.lost)
-    if not same or output.codec != audio.codec:
+    if not keeps_codec or output.codec != audio.codec:
         output = replace(output, bit_rate=None)
-    if not same:
-        # Imported here because WAV to WAV, the usual case, has no need of it.
-        from anr.files.formats import crossing
-
-        output = replace(output, metadata=crossing.metadata_for(container, audio.metadata, lost))
-    elif output.codec != audio.codec and not subtype:
+    lost: list[str] = []
+    output = replace(output, metadata=_metadata(audio, output, same, wishes, lost))
+    if keeps_codec and output.codec != audio.codec and not subtype:
         change = f"{audio.codec} becomes {packing or chosen}"
         lost.append(f"codec ({change}; name a --subtype to accept that)")
     if audio.codec == "FLAC" != output.codec and output.metadata.leading and container == "OGG":
@@ -142,17 +158,19 @@ def describe_output(
     if lost and container != "RAW":
         warnings.append(Loss(f"{container} has no place for its {', '.join(dict.fromkeys(lost))}"))
     if audio.sound_tracks > 1:
-        first = f"only the first of its {audio.sound_tracks} sound tracks is"
-        copied = output.metadata.tracks is not None
-        warnings.append(
-            f"{first} denoised; the rest are copied" if copied else Loss(f"{first} read")
-        )
-    return output
+        which = "one" if wishes.tracks_chosen else "the first"
+        only = f"only {which} of its {audio.sound_tracks} sound tracks is"
+        if output.metadata.tracks is None:
+            warnings.append(Loss(f"{only} read"))
+        elif not wishes.tracks_chosen:
+            warnings.append(f"{only} denoised; the rest are copied, unless --track names them")
+    return _with_rates(output, wishes, warnings)
 
 
 def late_losses(audio: Description, output: Description) -> list[str]:
     """The losses that show only when all of the input has been read."""
-    if audio.metadata.links and output.container not in ("OGG", "RAW"):
+    kept = output.container == "OGG" and output.metadata.links
+    if audio.metadata.links and not kept and output.container != "RAW":
         return [Loss("the tags of the later recordings joined in it are left out")]
     return []
 
@@ -170,11 +188,62 @@ def open_sink(file: BinaryIO, audio: Description, folder: Path | None = None) ->
     return EncodedSink(file, audio, folder)
 
 
+def _metadata(
+    audio: Description, output: Description, same: bool, wishes: Wishes, lost: list[str]
+) -> Metadata:
+    old = new = audio.metadata
+    missing = list(old.lost)
+    if wishes.is_part or not same:
+        # Imported here because WAV to WAV, the usual case, has no need of it.
+        from anr.files.formats import crossing
+
+        if wishes.is_part:
+            return crossing.metadata_of_part(output.container, old)
+        new = crossing.metadata_for(output.container, old, missing)
+    if wishes.picture:
+        missing = [name for name in missing if name not in {*_STREAMS, "track title"}]
+        new = replace(new, track_tags=old.track_tags, disposition=old.disposition)
+    if wishes.picture and old.video:
+        from anr.files.formats import av_video
+
+        new = replace(new, tracks=av_video.tracks_for(output, old.video, missing))
+    lost += missing
+    return new
+
+
+def _with_rates(output: Description, wishes: Wishes, warnings: list[str]) -> Description:
+    """At the sample rate and the bit rate that are asked for, or that the codec has."""
+    old, wanted = output.sample_rate, wishes.sample_rate or output.sample_rate
+    rate = rates.nearest_rate(output.codec, wanted)
+    if rate != wanted:
+        note = (
+            f"{output.codec} cannot hold {wanted:,} Hz, so the output is converted to {rate:,} Hz"
+        )
+        warnings.append(note if wishes.sample_rate else Loss(note))
+    if rate != old:
+        from anr.files.formats import crossing
+
+        lost: list[str] = []
+        output = replace(
+            output,
+            sample_rate=rate,
+            frames=output.frames and rates.converted_length(output.frames, old, rate),
+            metadata=crossing.metadata_at_new_rate(output.metadata, lost),
+            bit_rate=output.bit_rate if rate > old else None,
+        )
+        if lost:
+            warnings.append(Loss(f"its {', '.join(lost)} would be wrong at {rate:,} Hz: left out"))
+    if wishes.kilobits:
+        rates.check_bit_rate(output, wishes.kilobits)
+        output = replace(output, bit_rate=1000 * wishes.kilobits)
+    return output
+
+
 def _coding(
-    audio: Description, kind: Kind, subtype: str | None, same: bool
+    audio: Description, kind: Kind, subtype: str | None, keeps_codec: bool
 ) -> tuple[str, str | None]:
     """The subtype and the packing."""
-    if not subtype and same and audio.codec in kind.kept:
+    if not subtype and keeps_codec and audio.codec in kind.kept:
         chosen, packing = audio.subtype, audio.packing
     else:
         own = "ALAC" if audio.packing == "ALAC" else None
