@@ -87,8 +87,9 @@ ANR_INLINE void run_int8_tile(const Int8Panel& panel, const QuantisedRows& x, in
     ANR_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
   }
   const int8_t *weights = panel.weights, *inputs = x.values + first * x.stride;
-  int quads = panel.quads;
-  do {
+  if (panel.quads < 1) __builtin_unreachable();
+#pragma GCC unroll 2
+  for (int quad = 0; quad < panel.quads; ++quad) {
     Ints w[kVectors];
     ANR_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load_as<Ints>(weights + v * sizeof(Ints));
     ANR_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -97,7 +98,7 @@ ANR_INLINE void run_int8_tile(const Int8Panel& panel, const QuantisedRows& x, in
     }
     weights += sizeof w;
     inputs += 4;
-  } while (--quads);
+  }
 
   ANR_UNROLL for (int r = 0; r < kRows; ++r) {
     float* y = panel.y.data + (first + r) * panel.y.stride;
