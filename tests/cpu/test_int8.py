@@ -8,6 +8,8 @@ import pytest
 import anr
 from anr.backends.slots import SlotShape
 from anr.bench import quality
+from anr.bench.check import checked_snr
+from anr.bench.signals import looped_speech
 from anr.model.plan import Op
 from tests.cpu import plans
 from tests.cpu.running import open_backend, run_alone, run_clips, trace
@@ -121,6 +123,14 @@ def test_a_swap_keeps_the_state_and_takes_the_new_weights():
             slots.prepare_swap(second)()
             outputs[precision] = run_clips(slots, [after], fresh=False)[0]
     assert 40 <= snr(outputs["fp32"], outputs["int8"]) < 100
+
+
+def test_bench_accepts_its_hardest_stretch_and_refuses_wrong_output():
+    noisy = looped_speech(68 * 480, start=69 * 480)
+    with anr.Denoiser(backend="cpu", precision="int8") as denoiser:
+        assert checked_snr(denoiser, noisy, denoiser.denoise(noisy, 48000)) < 30
+        with pytest.raises(anr.BackendError, match="18 dB is due"):
+            checked_snr(denoiser, noisy, noisy)
 
 
 @pytest.mark.parametrize("name", ["cuda", "tensorrt", "reference"])
