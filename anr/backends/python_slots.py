@@ -1,22 +1,24 @@
-"""Slots whose work is done by Python, on the thread that submits it."""
+"""Slots that call Python for some or all of their work."""
 
 from collections.abc import Callable
 
-from anr.backends.slots import Slots
+from anr import native
+from anr.backends.slots import Slots, keep_alive
 from anr.native import ffi, lib
 
 
 class PythonSlots(Slots):
-    """A subclass calls `_serve_with` in place of `_attach`."""
-
     realtime_safe = False
 
-    def _serve_with(self, run_bank: Callable[[int], None]) -> None:
-        """`run_bank` must not refer to the slots, or they would never be collected promptly."""
+    def _callback(self, signature: str, function: Callable[..., None]) -> native.Pointer:
+        """A C function for the native slots, whose status says whether `function` raised.
+
+        `function` must not refer to the slots, or they would never be collected.
+        """
         errors: list[BaseException] = []
 
-        def run(bank: int) -> int:
-            run_bank(bank)
+        def run(*arguments: int) -> int:
+            function(*arguments)
             return int(lib.SHIM_OK)
 
         def keep_error(_kind: object, error: BaseException, _traceback: object) -> None:
@@ -24,8 +26,9 @@ class PythonSlots(Slots):
             errors[:] = [error]
 
         self._errors = errors
-        self._callback = ffi.callback("shim_status(int32_t)", run, lib.SHIM_FAILED, keep_error)
-        self._attach(lib.shim_callback_slots_create(self.buffers.view, self._callback))
+        callback = ffi.callback(signature, run, lib.SHIM_FAILED, keep_error)
+        self._cleanup.callback(keep_alive, callback)
+        return callback
 
     def failure(self) -> BaseException:
         return self._errors[0]

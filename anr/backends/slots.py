@@ -90,7 +90,7 @@ class Slots(Resource):
         self.shape = shape
         self.sample_rate, self.hop, self.delay = sample_rate, hop, delay
         self.buffers = SlotBuffers(shape, delay, sample_rate, hop)
-        self._cleanup.callback(_keep_alive, self.buffers)
+        self._cleanup.callback(keep_alive, self.buffers)
 
     def _attach(self, handle: native.Pointer) -> None:
         self.handle = native.created(handle, BackendError)
@@ -119,5 +119,5 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def _keep_alive(_: object) -> None:
-    """A clean-up that does nothing. It is registered first, to hold its argument until the end."""
+def keep_alive(_: object) -> None:
+    """A clean-up that does nothing. It holds its argument until all later ones have run."""

@@ -1,12 +1,12 @@
 // The short-time transform of dsp/stft.hpp for a hop of any length: a Vorbis window over two hops,
 // and `hop + 1` bins. Analysis followed by synthesis gives the input back, one hop late.
 //
-// The plan's hop goes to the tuned transform, and any other to a plain mixed-radix one.
+// The plan's hop goes to the tuned transform, and any other to that of dsp/any_fft.hpp.
 #pragma once
-#include <complex>
 #include <memory>
 #include <vector>
 
+#include "dsp/any_fft.hpp"
 #include "dsp/stft.hpp"
 
 namespace anr {
@@ -22,15 +22,10 @@ class HopTransform {
   void synthesise(const float* re, const float* im, float* tail, float* output) noexcept;
 
  private:
-  using Complex = std::complex<float>;
-
-  // The transform of `count` points that lie `stride` apart.
-  void transform(const Complex* from, Complex* to, int count, int stride) noexcept;
-
   const int hop_;
-  std::shared_ptr<const Stft> tuned_;  // If this is set, the vectors are empty.
+  std::shared_ptr<const Stft> tuned_;  // If this is set, the other two are empty.
   std::vector<float> window_;
-  std::vector<Complex> turns_, points_, bins_, butterfly_;
+  AnyFft fft_;
 };
 
 }  // namespace anr

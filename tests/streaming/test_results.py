@@ -40,7 +40,7 @@ def test_a_registered_model_equals_a_plain_loop(name, tmp_path, monkeypatch):
     monkeypatch.setenv("ANR_CACHE_DIR", str(tmp_path))
     (tmp_path / "models").mkdir()
     shutil.copy(streaming.published(name), registry.entries()[name].path)
-    noisy = speech_like(0.6, 16000)
+    noisy = data.shared_audio("models", "streaming", "gtcrn.noisy.flac")[:32000]
     expected = streaming.plain_loop(streaming.published(name), noisy, streaming.PUBLISHED[name][1])
     with anr.Denoiser(name.upper(), "cpu") as denoiser:
         assert denoiser.model == name

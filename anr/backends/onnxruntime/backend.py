@@ -1,20 +1,16 @@
-"""Offers a streaming denoiser in onnxruntime as slots."""
+"""Offers a streaming denoiser in onnxruntime as slots. native/dsp/frame_slots.hpp does the rest."""
 
-from concurrent import futures
-from functools import partial
 from typing import NoReturn
 
 import numpy as np
 
 from anr import native
 from anr.backends.base import ASSURED_LANES, Backend, BackendOptions
-from anr.backends.onnxruntime.channel import Channel
-from anr.backends.onnxruntime.session import Session
+from anr.backends.onnxruntime.session import Session, States
 from anr.backends.python_slots import PythonSlots
-from anr.backends.slots import SlotBuffers, Slots, SlotShape
-from anr.model.constants import MIN_LSNR
+from anr.backends.slots import Slots, SlotShape, keep_alive
 from anr.model.streaming import StreamingModel
-from anr.native import lib
+from anr.native import ffi, lib
 from anr.system.machine import cpu_name
 
 _CLIP_DEPTH = 64
@@ -48,63 +44,36 @@ class _OnnxRuntimeSlots(PythonSlots):
 
     def __init__(self, backend: OnnxRuntimeBackend, shape: SlotShape) -> None:
         super().__init__(shape, backend.delay, backend.sample_rate, backend.hop)
-        threads = min(shape.threads, shape.capacity)
-        workers = self._cleanup.enter_context(futures.ThreadPoolExecutor(threads, "anr-onnx"))
-        self._serve_with(_Runner(backend, self.buffers, workers, threads).run)
+        framing, threads = backend.framing, min(shape.threads, shape.capacity)
+        network = _Network(backend.session, threads)
+        windows = framing.windows()
+        self._cleanup.callback(keep_alive, windows)
+        described = {
+            "n_fft": framing.n_fft,
+            "threads": threads,
+            "analysis_window": ffi.from_buffer("double[]", windows[0]),
+            "synthesis_window": ffi.from_buffer("double[]", windows[1]),
+            "spectra": native.floats(network.spectra),
+            "run": self._callback("shim_status(int32_t, int32_t, int32_t)", network.run),
+        }
+        view = self.buffers.view
+        self._attach(lib.shim_frame_slots_create(view, ffi.new("shim_frame_network *", described)))
 
     def prepare_swap(self, backend: Backend) -> NoReturn:
         raise TypeError("a streaming model's weights cannot be swapped")
 
 
-class _Runner:
+class _Network:
     """Threads run different slots side by side, since onnxruntime releases the GIL."""
 
-    def __init__(
-        self,
-        backend: OnnxRuntimeBackend,
-        buffers: SlotBuffers,
-        workers: futures.Executor,
-        threads: int,
-    ) -> None:
-        framing = backend.framing
-        self._new_channel = partial(Channel, backend.session, framing, framing.windows())
-        self._hop, self._buffers = framing.hop, buffers
-        self._workers, self._threads = workers, threads
-        self._channels: dict[int, Channel] = {}
+    def __init__(self, session: Session, threads: int) -> None:
+        self._session, self._audio = session, session.graph.audio
+        self.spectra = np.zeros((threads, *self._audio.shape), np.float32)
+        self._states: dict[int, States] = {}
 
-    def run(self, bank: int) -> None:
-        buffers = self._buffers
-        jobs = buffers.jobs[bank].tolist()
-        busy = [(slot, job) for slot, job in enumerate(jobs) if job[0]]
-        if len(busy) < len(jobs):
-            buffers.output[bank] = 0
-            buffers.reports[bank] = np.array((False, MIN_LSNR), buffers.reports.dtype)
-        if (threads := min(self._threads, len(busy))) <= 1:
-            self._run_jobs(bank, busy)
-            return
-        shares = [
-            self._workers.submit(self._run_jobs, bank, busy[n::threads]) for n in range(threads)
-        ]
-        try:
-            for share in shares:
-                share.result()
-        finally:
-            futures.wait(shares)  # After a failure or Ctrl-C too, the bank goes back unused.
-
-    def _run_jobs(
-        self, bank: int, jobs: list[tuple[int, tuple[int, int, int, float, float]]]
-    ) -> None:
-        buffers, hop = self._buffers, self._hop
-        for slot, (hops, fresh, _safeguards, dry, _post_filter) in jobs:
-            noisy, clean = buffers.input[bank, slot], buffers.output[bank, slot]
-            if len(noisy) == hop and lib.shim_find_bad_sample(native.floats(noisy), hop) >= 0:
-                clean[:] = 0
-                buffers.reports[bank, slot, 0] = (True, MIN_LSNR)
-                continue
-            if fresh or slot not in self._channels:
-                self._channels[slot] = self._new_channel()
-            channel = self._channels[slot]
-            for index in range(hops):
-                part = slice(index * hop, (index + 1) * hop)
-                lsnr = channel.step(noisy[part], dry, clean[part])
-                buffers.reports[bank, slot, index] = (False, lsnr)
+    def run(self, thread: int, slot: int, fresh: int) -> None:
+        if fresh:
+            self._states[slot] = self._session.initial_states()
+        spectrum = self.spectra[thread]
+        frame = spectrum.astype(self._audio.dtype, copy=False)
+        spectrum[...] = self._session.run(frame, self._states[slot]).reshape(spectrum.shape)

@@ -39,7 +39,8 @@ class _ReferenceSlots(PythonSlots):
     def __init__(self, plan: Plan, shape: SlotShape) -> None:
         super().__init__(shape, plan.delay)
         self._runner = _Runner(plan, self.buffers)
-        self._serve_with(self._runner.run)
+        run = self._callback("shim_status(int32_t)", self._runner.run)
+        self._attach(lib.shim_callback_slots_create(self.buffers.view, run))
 
     def prepare_swap(self, backend: Backend) -> Callable[[], None]:
         assert isinstance(backend, ReferenceBackend)
