@@ -7,12 +7,15 @@ from anr.backends.base import Backend, BackendOptions
 from anr.backends.slots import Slots, SlotShape
 from anr.gpu.device import open_device
 from anr.gpu.dsp import require_kernels
-from anr.model.load import Model
+from anr.model.load import AnyModel, Model
 
 
 class GraphBackend(Backend):
-    def __init__(self, model: Model, options: BackendOptions) -> None:
-        super().__init__(model.plan.delay)
+    def __init__(self, model: AnyModel, options: BackendOptions) -> None:
+        if isinstance(model, Model):
+            super().__init__(model.plan.delay)
+        else:
+            super().__init__(model.framing.delay, model.framing.sample_rate, model.framing.hop)
         self.gpu = open_device(options.gpu)
         require_kernels(self.gpu)
         try:
@@ -31,7 +34,7 @@ class GraphBackend(Backend):
             return self._open_slots(shape)
 
     @abstractmethod
-    def _load(self, model: Model, precision: str) -> Any:
+    def _load(self, model: Any, precision: str) -> Any:
         """The model in the form that the slots' graphs run. `self._cleanup` frees it."""
 
     @abstractmethod

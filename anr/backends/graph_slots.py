@@ -52,7 +52,7 @@ class GraphSlots(Slots):
     other stages of other banks and follows the same stage of earlier ones."""
 
     def __init__(self, backend: GraphBackend, shape: SlotShape) -> None:
-        super().__init__(shape, backend.delay)
+        super().__init__(shape, backend.delay, backend.sample_rate, backend.hop)
         self.device = backend.gpu
         try:
             self._open(backend.network)

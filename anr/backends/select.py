@@ -18,7 +18,10 @@ _CLASSES = {
     "cpu": "anr.backends.cpu:CpuBackend",
     "reference": "anr.backends.reference:ReferenceBackend",
 }
-_STREAMING_CLASSES = {"cpu": "anr.backends.onnxruntime.backend:OnnxRuntimeBackend"}
+_STREAMING_CLASSES = {
+    "tensorrt": "anr.backends.tensorrt.streaming.backend:StreamingBackend",
+    "cpu": "anr.backends.onnxruntime.backend:OnnxRuntimeBackend",
+}
 NAMES = tuple(_CLASSES)
 AUTO = "auto"
 
@@ -76,6 +79,8 @@ def open_fastest(
     """The back end for a job of that much audio, and why each faster one was passed over."""
     passed_over = {}
     for name in GPU_NAMES:
+        if isinstance(model, StreamingModel) and name not in _STREAMING_CLASSES:
+            continue
         if job_seconds is not None and job_seconds < _GPU_START_UP_IN_AUDIO_SECONDS:
             passed_over[name] = "the CPU finishes so little audio before a GPU has started"
         else:

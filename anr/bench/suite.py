@@ -8,6 +8,7 @@ from typing import assert_never
 from anr.bench import files, latency, start, streams
 from anr.bench.results import Result
 from anr.host.denoiser import Denoiser
+from anr.model.load import is_streaming
 
 
 class Mode(StrEnum):
@@ -33,6 +34,11 @@ USUAL_SIZES = {
     "cpu": Sizes(hops=2000, paced_hops=300, seconds=60, clips=16, streams=32),
     "reference": Sizes(hops=200, paced_hops=100, seconds=3, clips=0, streams=2),
 }
+
+
+def usual_sizes(denoiser: Denoiser) -> Sizes:
+    """A streaming model runs one frame at a time, so on a GPU too it gets the CPU's sizes."""
+    return USUAL_SIZES["cpu" if is_streaming(denoiser.model) else denoiser.backend]
 
 
 def run(

@@ -77,7 +77,7 @@ def command(
     devices = {}
     for denoiser in _denoisers(backend, model, gpu, precision, threads):
         devices[denoiser.backend] = denoiser.device
-        sizes = replace(suite.USUAL_SIZES[denoiser.backend], **chosen)
+        sizes = replace(suite.usual_sizes(denoiser), **chosen)
         for mode in modes:
             console.say(f"Measuring {mode} on {denoiser.backend}: {denoiser.device}")
             results += suite.run(mode, denoiser, sizes, search=streams is None, gpu=gpu)

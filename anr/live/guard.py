@@ -12,6 +12,7 @@ from anr.errors import BackendError
 from anr.host.denoiser import Denoiser
 from anr.host.runner import Runner
 from anr.model.load import AnyModel
+from anr.model.streaming import StreamingModel
 from anr.native import ffi, lib
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,9 @@ class GuardedSlots(Slots):
         self.backend = denoiser.backend
         self.realtime_safe = self._inner.realtime_safe
         self.has_post_filter = inner.has_post_filter
+        self.on_worker = False
+        self.needs_worker = False
+        """Its move to the CPU waits for a worker, as onnxruntime cannot run in the callback."""
         self._cleanup.enter_context(self._inner)
         self._cpu_backend = self._cleanup.enter_context(ExitStack())
         self._cpu_model: AnyModel | None = None  # What runs after a move to the CPU.
@@ -55,7 +59,9 @@ class GuardedSlots(Slots):
         with self._in_use():
             fault, model = self.state().fault, self.runner.model
             if fault != lib.SHIM_GUARD_HEALTHY:
-                self._move_to_cpu(model, failed=fault == lib.SHIM_GUARD_FAILED)
+                self.needs_worker = isinstance(model, StreamingModel) and not self.on_worker
+                if not self.needs_worker:
+                    self._move_to_cpu(model, failed=fault == lib.SHIM_GUARD_FAILED)
             elif model and self._cpu_model and model is not self._cpu_model:
                 with self._cpu_backend.pop_all():
                     self.prepare_swap(self._open_cpu(model))()

@@ -81,6 +81,8 @@ class Pipeline(Resource):
         seconds = max(_LEAST_WORKER_SECONDS, min(2 * self._peak_seconds, 0.1))
         self.worker_blocks = math.ceil(round(seconds / self.block_seconds, 6))
         self._set_budget(self.hop_seconds)
+        for guard in self.guards:
+            guard.on_worker = True
 
     def grow_cushion(self) -> bool:
         """For the callbacks that are made from now on. False if it may not grow, or no further."""

@@ -294,6 +294,9 @@ class Supervisor:
     def _overload(self, progress: deque[_Progress], gaps: deque[float]) -> str | None:
         """If the audio keeps breaking up, trades delay for it and says so."""
         pipeline = self._pipeline
+        if any(guard.needs_worker for guard in pipeline.guards):
+            pipeline.use_worker()
+            return "the GPU was given up, and on the CPU this model needs a worker"
         may_change = pipeline.options.worker is None and not pipeline.worker_blocks
         if may_change and len(progress) >= _OVERLOAD_TICKS:
             old, new = progress[-_OVERLOAD_TICKS], progress[-1]

@@ -128,8 +128,8 @@ class _Plugin(Plugin):
 def _open_session(graph: Graph, context: StageContext) -> _Session:
     """`tensorrt` requires TensorRT, the CPU back ends never try it, and the rest prefer it."""
     if context.backend not in ("cpu", "reference"):
-        from anr.backends.tensorrt.onnx_runner import TensorRTRunner
         from anr.backends.tensorrt.package import EngineError
+        from anr.backends.tensorrt.streaming.runner import TensorRTRunner
 
         try:
             return TensorRTRunner(graph, context.gpu)

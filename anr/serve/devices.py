@@ -104,7 +104,7 @@ def _gpu_pool(name: str, denoiser: Denoiser, index: int, streams: int) -> Device
         raise BackendError(next(iter(denoiser.passed_over.values())))
     slots = _largest_slots(denoiser, streams)
     if slots.shape.capacity < streams:
-        log.warning("%s has memory for only %d streams", name, slots.shape.capacity)
+        log.warning("%s has room for only %d streams", name, slots.shape.capacity)
     free_memory = open_device(index).free_memory()
     return DevicePool(name, slots, _described(denoiser), free_memory, owner=denoiser)
 

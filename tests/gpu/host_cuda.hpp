@@ -231,3 +231,6 @@ inline float sinpif(float x) { return float(std::sin(M_PI * x)); }
 inline void sincospif(float x, float* sine, float* cosine) {
   *sine = sinpif(x), *cosine = float(std::cos(M_PI * x));
 }
+inline void sincospi(double x, double* sine, double* cosine) {
+  *sine = std::sin(M_PI * x), *cosine = std::cos(M_PI * x);
+}

@@ -1,11 +1,6 @@
 """`onnx:PATH`, on onnxruntime, on a simulated GPU and on TensorRT."""
 
-import ctypes
-import pickle
 import sys
-from functools import partial
-from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import onnx
@@ -16,10 +11,11 @@ from scipy import signal
 import anr
 from anr.backends.tensorrt import build_process, package
 from anr.backends.tensorrt.child import BuildRequest
-from anr.backends.tensorrt.onnx_runner import OnnxRecipe
+from anr.backends.tensorrt.streaming.recipe import OnnxRecipe
 from anr.model.streaming_onnx import OnnxFile
 from tests.support import data
 from tests.support.signals import EQUAL_DB, snr, speech_like, through_stream
+from tests.support.simulated_onnx import simulate
 
 FRAME = 160
 HEADER = '<ir_version: 8, opset_import: ["" : 17], metadata_props: [{metadata}]>'
@@ -85,7 +81,12 @@ def test_integer_samples_are_scaled_and_other_rates_are_resampled(tmp_path):
     assert snr(-audio[:-2000], output[:-2000]) > 60
 
 
-def test_a_model_that_reads_a_sliding_window_returns_a_hop():
+@pytest.mark.parametrize(
+    "device", ["cpu", "simulated", pytest.param("card", marks=pytest.mark.gpu)]
+)
+def test_a_model_that_reads_a_sliding_window_returns_a_hop(device, monkeypatch, tmp_path):
+    if device == "simulated":
+        simulate(monkeypatch, tmp_path)
     path = data.shared("models", "streaming", "fastenhancer_t.onnx")
     noisy = speech_like(0.32, 16000)
     session = onnxruntime.InferenceSession(path)
@@ -94,9 +95,11 @@ def test_a_model_that_reads_a_sliding_window_returns_a_hop():
     for window in np.lib.stride_tricks.sliding_window_view(np.pad(noisy, 256), 512)[::256]:
         hop, *states = session.run(None, dict(zip(names, [window[None], *states], strict=True)))
         hops.append(hop[0])
-    with anr.Chain([f"onnx:{path}:sample_rate=16000"], backend="cpu") as chain:
+    backend = "cpu" if device == "cpu" else "tensorrt"
+    with anr.Chain([f"onnx:{path}:sample_rate=16000"], backend=backend) as chain:
         cleaned = chain.process(noisy, 16000)
-    assert snr(np.concatenate(hops)[256:], cleaned) > 90
+    # A card multiplies in TF32, which leaves this small model at 54 dB, under the usual bound.
+    assert snr(np.concatenate(hops)[256:], cleaned) > (50 if device == "card" else 90)
     assert np.correlate(cleaned, noisy[600:-600]).argmax() == 600, "the latency is removed"
 
 
@@ -145,7 +148,10 @@ def test_only_the_tensorrt_back_end_insists_on_a_gpu(tmp_path):
 
 def build_without_a_gpu(path):
     pytest.importorskip(package.RTX, reason="needs pip install '.[tensorrt-rtx]'")
-    return build_process.build(BuildRequest(OnnxRecipe(OnnxFile(path).graph()), package.RTX, None))
+    graph = OnnxFile(path).graph()
+    return build_process.build(
+        BuildRequest(OnnxRecipe(graph, pieces=(graph.data,)), package.RTX, None)
+    )
 
 
 def test_tensorrt_parses_and_builds_the_model_in_the_child(tmp_path):
@@ -158,64 +164,8 @@ def test_what_tensorrt_cannot_parse_is_named(tmp_path):
         build_without_a_gpu(save(tmp_path, "g (float[8] x) => (float[8] y) { y = Unheard(x) }"))
 
 
-class SimulatedEngine:
-    """Computes with onnxruntime at the addresses that a context was given."""
-
-    device_memory_size_v2 = 0
-    create_runtime_config = mock.Mock(
-        **{"return_value.create_runtime_cache.return_value.serialize.return_value": b"code"}
-    )
-
-    def __init__(self, simulator, data):
-        graph = pickle.loads(data)[0].model
-        self._simulator, self._session = simulator, onnxruntime.InferenceSession(graph.data)
-        self._links = [graph.audio, *graph.states]
-        self._by_name = {name: link for link in self._links for name in (link.input, link.output)}
-        self.num_io_tensors = len(self._by_name)
-
-    def get_tensor_name(self, index):
-        return list(self._by_name)[index]
-
-    def get_tensor_shape(self, name):
-        return self._by_name[name].shape
-
-    def get_tensor_dtype(self, name):
-        return getattr(self._simulator.package.trt, self._by_name[name].dtype.name)
-
-    def create_execution_context(self, _options):
-        addresses = {}
-
-        def execute(_stream):
-            assert len(set(addresses.values())) == self.num_io_tensors, "tensors share a buffer"
-            self._simulator.enqueue(partial(self._run, dict(addresses)))
-            return True
-
-        return mock.Mock(
-            set_tensor_address=lambda name, at: addresses.update({name: at}) or at % 256 == 0,
-            execute_async_v3=execute,
-        )
-
-    def _run(self, addresses):
-        def view(name):
-            link = self._by_name[name]
-            memory = (ctypes.c_char * (link.size * link.dtype.itemsize)).from_address(
-                addresses[name]
-            )
-            return np.ndarray(link.shape, link.dtype, memory)
-
-        feed = {link.input: view(link.input) for link in self._links}
-        for link, result in zip(self._links, self._session.run(None, feed), strict=True):
-            view(link.output)[...] = result
-
-
-def test_the_graphs_swap_the_state_on_a_simulated_gpu(tmp_path, monkeypatch):
-    pytest.importorskip(package.RTX, reason="needs pip install '.[tensorrt-rtx]'")
-    from tests.tensorrt.simulator import Simulator
-
-    monkeypatch.setenv("ANR_CACHE_DIR", str(tmp_path))
-    simulator = Simulator(monkeypatch)
-    runtime = SimpleNamespace(deserialize_cuda_engine=partial(SimulatedEngine, simulator))
-    simulator.package.trt.Runtime = lambda _: runtime
+def test_the_states_are_carried_on_a_simulated_gpu(tmp_path, monkeypatch):
+    simulator = simulate(monkeypatch, tmp_path)
     check_echo(echo(tmp_path), "tensorrt", 120)
     assert len(simulator.built) == 1, "the second channel takes the engine from the cache"
     simulator.assert_clean()

@@ -140,5 +140,5 @@ def test_a_gpu_gets_the_pool_that_its_memory_allows_and_a_missing_one_is_passed_
     with card.owner, spare.owner:
         assert (card.name, spare.name, spare.spare) == ("gpu0", "cpu", True)
         assert 64 <= card.slots.shape.capacity < 4096
-    assert "gpu0 has memory for only" in caplog.text
+    assert "gpu0 has room for only" in caplog.text
     assert "there is no GPU 1" in caplog.text

@@ -39,6 +39,35 @@ def fragile(folder):
     return net.save(folder / "fragile.onnx", *ends, **framing)
 
 
+def many_grus(folder):
+    """A model with GRUs of each direction, of odd and large widths, and with unusual settings."""
+    net, shape = Net(), [1, 91, 1, 2]
+
+    def gru(x, inputs, width, first="", bias=True, **settings):
+        directions = 2 if settings.get("direction") == "bidirectional" else 1
+        weights = [net.random(directions, 3 * width, n, inputs=n) for n in (inputs, width)]
+        biases = net.random(directions, 6 * width, inputs=4) if bias else ""
+        settings = {"hidden_size": width, "linear_before_reset": 1} | settings
+        return net.GRU(x, *weights, biases, "", first, outputs=2, **settings)
+
+    rows = net.Reshape("noisy", [13, 7, 2])
+    # As exporters write it: zeros whose shape is computed from the input's.
+    zeros = net.ConstantOfShape(net.Concat([1], net.Slice(net.Shape(rows), [1], [2]), [5], axis=0))
+    carried, last = gru(rows, 2, 5, "state_in", direction="bidirectional")
+    backward = net.Squeeze(gru(rows, 2, 5, zeros, bias=False, direction="reverse")[0], [1])
+    second = gru(backward, 5, 5, net.random(1, 7, 5))[0]
+    long = gru(net.Reshape("noisy", [91, 1, 2]), 2, 128)[0]
+    other_reset = gru(rows, 2, 3, linear_before_reset=0)[0]
+    one_step = gru(net.Reshape("noisy", [1, 91, 2]), 2, 6)[0]
+    parts = [net.Reshape(x, [91, -1]) for x in (carried, second, long, other_reset, one_step)]
+    gains = net.MatMul(net.Concat(*parts, axis=1), net.random(152, 2))
+    net.Mul("noisy", net.Reshape(gains, shape), name="clean")
+    net.Identity(last, name="state_out")
+    ends = {"noisy": shape, "state_in": [2, 7, 5]}, {"clean": shape, "state_out": [2, 7, 5]}
+    framing = {"sample_rate": 8000, "hop_length": 90, "window_type": "hann"}
+    return net.save(folder / "grus.onnx", *ends, **framing)
+
+
 def plain_loop(path, audio, window_type, n_fft=512, hop=256):
     """The aligned result of a model that adds no delay and whose states start as zeros."""
     import onnxruntime

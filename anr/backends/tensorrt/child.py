@@ -71,7 +71,7 @@ def _try_out(arena: Arena, recipe: Recipe, engine: Engine) -> None:
             noise = np.random.default_rng(0).uniform(-loudest, loudest, 9973).astype(dtype)
             warm_up.stream.write(address(name), np.resize(noise, values))
     engine.bind(arena, arena.allocate(engine.workspace_bytes), address, warm_up)
-    for name in engine.tensors(outputs=True):
+    for name in engine.tensors(outputs=True) if recipe.trial_is_finite else ():
         if not np.isfinite(warm_up.stream.read(address(name), *engine.describe(name))).all():
             raise package.EngineError(
                 f"the first {name} from the {engine.section.name} is not finite"

@@ -30,6 +30,11 @@ class Recipe:
     def sections(self) -> list[Section]:
         return cut(self.model.plan, self.batch.deep)
 
+    @property
+    def trial_is_finite(self) -> bool:
+        """Whether a sound engine gives only finite values when it is tried out."""
+        return True
+
     def define(self, found: Package, network: NetworkBuilder, section: Section) -> object:
         """Fill the network. What is returned holds its weights, and must outlive the build."""
         lower(network, self.model.plan, section, self.batch, self.precision)

@@ -1,0 +1,1 @@
+"""Runs streaming ONNX models on the GPU, as denoisers and as plugins."""
