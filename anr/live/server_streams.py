@@ -50,12 +50,7 @@ def on_device(
 
 def unlinked(callbacks: native.Pointer, properties: dict[str, str]) -> ServerStream:
     """An output under PipeWire that waits for the caller to link its ports."""
-    own = {
-        "media.type": "Audio",
-        "node.autoconnect": "false",
-        "node.latency": "240/48000",
-        "config.name": "client-rt.conf",  # Its thread is part of the graph, and must keep up.
-    }
+    own = {"media.type": "Audio", "node.autoconnect": "false", "node.latency": "240/48000"}
     return ServerStream().own(lib.shim_pipewire_output_create(callbacks, _listed(properties | own)))
 
 

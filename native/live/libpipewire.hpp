@@ -10,6 +10,8 @@ namespace anr::live::pipewire {
 
 struct ThreadLoop;
 struct Loop;
+struct Context;
+struct Core;
 struct Stream;
 struct Properties;
 
@@ -51,6 +53,10 @@ struct Buffer {
   uint64_t size, requested_frames;
 };
 
+struct Hook {
+  void* opaque[6];
+};
+
 struct StreamEvents {
   uint32_t version;
   void (*destroy)(void*);
@@ -61,19 +67,23 @@ struct StreamEvents {
 };
 
 // Each function's name without its `pw_`, and its type.
-#define ANR_PIPEWIRE_FUNCTIONS(X)                                                                 \
-  X(init, void(int*, char***))                                                                    \
-  X(thread_loop_new, ThreadLoop*(const char* name, const void* properties))                       \
-  X(thread_loop_get_loop, Loop*(ThreadLoop*))                                                     \
-  X(thread_loop_start, int(ThreadLoop*))                                                          \
-  X(thread_loop_stop, void(ThreadLoop*))                                                          \
-  X(thread_loop_destroy, void(ThreadLoop*))                                                       \
-  X(properties_new_string, Properties*(const char*))                                              \
-  X(stream_new_simple, Stream*(Loop*, const char* name, Properties*, const StreamEvents*, void*)) \
-  X(stream_connect,                                                                               \
-    int(Stream*, int direction, uint32_t target, int flags, const void** formats, uint32_t))      \
-  X(stream_dequeue_buffer, Buffer*(Stream*))                                                      \
-  X(stream_queue_buffer, int(Stream*, Buffer*))                                                   \
+#define ANR_PIPEWIRE_FUNCTIONS(X)                                                            \
+  X(init, void(int*, char***))                                                               \
+  X(thread_loop_new, ThreadLoop*(const char* name, const void* properties))                  \
+  X(thread_loop_get_loop, Loop*(ThreadLoop*))                                                \
+  X(thread_loop_start, int(ThreadLoop*))                                                     \
+  X(thread_loop_stop, void(ThreadLoop*))                                                     \
+  X(thread_loop_destroy, void(ThreadLoop*))                                                  \
+  X(properties_new_string, Properties*(const char*))                                         \
+  X(context_new, Context*(Loop*, Properties*, size_t))                                       \
+  X(context_connect, Core*(Context*, Properties*, size_t))                                   \
+  X(context_destroy, void(Context*))                                                         \
+  X(stream_new, Stream*(Core*, const char* name, Properties*))                               \
+  X(stream_add_listener, void(Stream*, Hook*, const StreamEvents*, void*))                   \
+  X(stream_connect,                                                                          \
+    int(Stream*, int direction, uint32_t target, int flags, const void** formats, uint32_t)) \
+  X(stream_dequeue_buffer, Buffer*(Stream*))                                                 \
+  X(stream_queue_buffer, int(Stream*, Buffer*))                                              \
   X(stream_destroy, void(Stream*))
 
 // Making one throws if the library cannot be loaded.

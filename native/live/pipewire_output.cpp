@@ -43,6 +43,7 @@ PipeWireOutput::PipeWireOutput(Callbacks& callbacks, const char* properties)
       block_(format_.block * format_.channels),
       played_(block_.size()),
       loop_(make_loop(pw_), pw_.thread_loop_destroy),
+      context_(nullptr, pw_.context_destroy),
       stream_(nullptr, pw_.stream_destroy) {
   require(loop_ != nullptr, "libpipewire cannot start");
   events_.process = [](void* self) { static_cast<PipeWireOutput*>(self)->process(); };
@@ -51,9 +52,16 @@ PipeWireOutput::PipeWireOutput(Callbacks& callbacks, const char* properties)
     if (state >= kStreamPaused) self.set_running();
     if (state <= kStreamUnconnected) self.set_ended(error ? error : "disconnected");
   };
-  stream_.reset(pw_.stream_new_simple(pw_.thread_loop_get_loop(loop_.get()), "Speech",
-                                      pw_.properties_new_string(properties), &events_, this));
+  // The stream's thread is part of the graph, so it must be a real-time one. From version 1.4, the
+  // usual configuration sees to that, and the special one is deprecated.
+  Loop* loop = pw_.thread_loop_get_loop(loop_.get());
+  context_.reset(pw_.context_new(loop, pw_.properties_new_string("config.name=client-rt.conf"), 0));
+  if (!context_) context_.reset(pw_.context_new(loop, nullptr, 0));
+  Core* core = context_ ? pw_.context_connect(context_.get(), nullptr, 0) : nullptr;
+  require(core, "PipeWire does not answer; see that it runs");
+  stream_.reset(pw_.stream_new(core, "Speech", pw_.properties_new_string(properties)));
   require(stream_ != nullptr, "libpipewire cannot make a stream");
+  pw_.stream_add_listener(stream_.get(), &hook_, &events_, this);
   connect();
 }
 
@@ -64,11 +72,12 @@ void PipeWireOutput::connect() {
   const void* formats[] = {format.data()};
   const int flags = kMapBuffers | kProcessOnDataThread;
   require(pw_.stream_connect(stream_.get(), kOutput, kAnyTarget, flags, formats, 1) >= 0,
-          "PipeWire does not answer");
+          "PipeWire refuses the stream");
   require(pw_.thread_loop_start(loop_.get()) >= 0, "libpipewire cannot start");
 }
 
-// The last frame is due now, and listeners get it in this same cycle.
+// The last frame is due now. Listeners get it in this cycle or in the next, and PipeWire does not
+// say which, so the delay that is reported lies midway.
 void PipeWireOutput::process() noexcept {
   Buffer* buffer = pw_.stream_dequeue_buffer(stream_.get());
   if (!buffer) return;
@@ -76,10 +85,11 @@ void PipeWireOutput::process() noexcept {
   const size_t room = plane.data ? plane.max_size / sizeof(float) / format_.channels : 0;
   const size_t count = std::min<size_t>(buffer->requested_frames, room) * format_.channels;
   const double now = seconds_now(), samples_a_second = format_.sample_rate * format_.channels;
+  const double half_a_cycle = 0.5 * double(count) / samples_a_second;
   for (size_t i = 0; i < count; ++i) {
     if (played_ == block_.size()) {
       const double due = now - double(count - i) / samples_a_second;
-      if (!callbacks_.play_ahead(block_.data(), now, due, due)) {
+      if (!callbacks_.play_ahead(block_.data(), now, due, due + half_a_cycle)) {
         std::fill(block_.begin(), block_.end(), 0.0f);
       }
       played_ = 0;

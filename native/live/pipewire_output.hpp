@@ -25,7 +25,9 @@ class PipeWireOutput final : public ServerStream {
   std::vector<float> block_;
   size_t played_;  // The samples of block_ that have been handed over.
   pipewire::StreamEvents events_{};
+  pipewire::Hook hook_{};
   const std::unique_ptr<pipewire::ThreadLoop, void (*)(pipewire::ThreadLoop*)> loop_;
+  std::unique_ptr<pipewire::Context, void (*)(pipewire::Context*)> context_;
   std::unique_ptr<pipewire::Stream, void (*)(pipewire::Stream*)> stream_;
 };
 
