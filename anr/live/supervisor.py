@@ -32,8 +32,10 @@ _RETRY_SECONDS = 0.5
 _SILENT_TICKS = 80
 """A stream is dead after so many with no callback. Ticks do not pass while this process stalls."""
 _OVERLOAD_TICKS = 60
-_MOST_GAPS, _GAP_SECONDS = 10, 30
-"""With gaps in so many ticks within that time, the buffer is too short."""
+_MOST_GAPS, _GAP_SECONDS = 8, 30
+"""With so many gaps within that time, the buffer is too short."""
+_ONE_GAP_SECONDS = 0.25
+"""Gaps that are closer together than this have one cause."""
 _LISTENER_TICKS = 15
 _MEASURING_TICKS = 60
 """How long the start waits to learn the delay. An idle sink's monitor can be mute for 2 s."""
@@ -247,7 +249,8 @@ class Supervisor:
             ticks += 1
             if counted.xruns > xruns:
                 xruns = counted.xruns
-                gaps.append(time.monotonic())
+                if not gaps or time.monotonic() - gaps[-1] > _ONE_GAP_SECONDS:
+                    gaps.append(time.monotonic())
             if counted.device_delay_seconds or len(progress) >= _MEASURING_TICKS:
                 self._started.set()
             self._tend_processor(counted.processor_failed)

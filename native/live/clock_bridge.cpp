@@ -165,7 +165,9 @@ void ClockBridge::end_window() noexcept {
   if (std::exchange(guessed_, false) && std::abs(error) > kGoodGuessSeconds) {
     locked_ = flowing_ = false;  // It is the first true lock, and no miss.
   }
-  if (!locked_ || std::abs(error) > cushion_ || (large && suspect_)) {
+  // A cushion that has become too thin makes gap after gap, so it gets no second look.
+  const bool confirmed = large && (suspect_ || (shifted && error < 0));
+  if (!locked_ || std::abs(error) > cushion_ || confirmed) {
     jump(error);
   } else if (!large) {
     steer(error);
@@ -176,7 +178,7 @@ void ClockBridge::end_window() noexcept {
     device_delay_ += (devices - device_delay_) / averaged_windows_;
   }
   stats_.delay_seconds = device_delay_ + cushion_ + smooth_error_;
-  suspect_ = large && !suspect_;
+  suspect_ = large && !confirmed;
 }
 
 void ClockBridge::jump(double seconds) noexcept {
