@@ -94,12 +94,12 @@ class Connection:
 
     def _start_on_server(self, end: End) -> ServerStream:
         assert self._graph and end.target
+        # A common node.group would save PipeWire a period, but then some streams never start.
         properties = {
             "application.name": "anr",
             # The server remembers a volume for each of these.
             "application.id": f"anr.{self._route.purpose}",
             "node.name": f"{self._tag}-{end.side}",
-            "node.group": self._tag,  # PipeWire then drives both sides by one clock.
             "anr.route": self._tag,
         }
         handle = self.callbacks.handle

@@ -76,8 +76,8 @@ void PipeWireOutput::connect() {
   require(pw_.thread_loop_start(loop_.get()) >= 0, "libpipewire cannot start");
 }
 
-// The last frame is due now. Listeners get it in this cycle or in the next, and PipeWire does not
-// say which, so the delay that is reported lies midway.
+// The last frame is due now. The microphone's node ends this cycle, so listeners get it in the
+// next.
 void PipeWireOutput::process() noexcept {
   Buffer* buffer = pw_.stream_dequeue_buffer(stream_.get());
   if (!buffer) return;
@@ -85,11 +85,11 @@ void PipeWireOutput::process() noexcept {
   const size_t room = plane.data ? plane.max_size / sizeof(float) / format_.channels : 0;
   const size_t count = std::min<size_t>(buffer->requested_frames, room) * format_.channels;
   const double now = seconds_now(), samples_a_second = format_.sample_rate * format_.channels;
-  const double half_a_cycle = 0.5 * double(count) / samples_a_second;
+  const double cycle = double(count) / samples_a_second;
   for (size_t i = 0; i < count; ++i) {
     if (played_ == block_.size()) {
       const double due = now - double(count - i) / samples_a_second;
-      if (!callbacks_.play_ahead(block_.data(), now, due, due + half_a_cycle)) {
+      if (!callbacks_.play_ahead(block_.data(), now, due, due + cycle)) {
         std::fill(block_.begin(), block_.end(), 0.0f);
       }
       played_ = 0;

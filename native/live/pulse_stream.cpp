@@ -21,6 +21,12 @@ class Origin {
   }
   bool known() const noexcept { return count_ > 0; }
   double seconds() const noexcept { return *std::min_element(recent_.begin(), recent_.end()); }
+  // Answers that ignore the time since the last period are spread evenly over one. Others agree.
+  double seconds_a_period_later() const noexcept {
+    auto sorted = recent_;
+    std::sort(sorted.begin(), sorted.end());
+    return sorted[0] + 2 * (sorted[sorted.size() / 2] - sorted[0]);
+  }
 
  private:
   std::array<double, 16> recent_{};
@@ -222,7 +228,9 @@ class PulseOutput final : public PulseStream {
 
   void transfer() override {
     if (!origin_.known()) return;
-    const double now = seconds_now(), origin = origin_.seconds(), heard = heard_origin_.seconds();
+    const double now = seconds_now(), origin = origin_.seconds();
+    // PulseAudio counts the sink's last period in its delay, and PipeWire leaves it out.
+    const double heard = heard_origin_.seconds_a_period_later();
     if (now - origin - seconds_in(written_) > callbacks_.cushion_seconds() + kSkipSeconds) {
       written_ = std::llround((now - origin) * format_.sample_rate) * frame_bytes_;
     }
