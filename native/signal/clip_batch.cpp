@@ -11,27 +11,42 @@ using namespace anr;
 
 namespace {
 
-// Audio is moved in pieces of about this many samples, which stay in the cache between passes.
-constexpr int kPieceSamples = 2048;
-
-int count_channels(const std::vector<shim_clip>& clips, int at_most) {
-  int64_t channels = 0;
-  for (const shim_clip& clip : clips) channels += clip.channels;
-  return int(std::min<int64_t>(channels, at_most));
-}
+// Audio is moved in pieces of about this many samples, which stay in the cache between passes. A
+// piece whose resampling is shared must instead be worth waking threads for.
+constexpr int kPieceSamples = 2048, kSharedPieceSamples = 1 << 17;
+// With this many banks, one can be filled and one emptied while the back end still has two.
+constexpr int kBanksToOverlap = 4;
 
 }  // namespace
+
+shim_clip_batch::Crew shim_clip_batch::crew_for(const Slots& slots,
+                                                const std::vector<shim_clip>& clips,
+                                                int sample_rate, int threads) {
+  int64_t channels = 0, longest = 0;
+  for (const shim_clip& clip : clips) {
+    channels += clip.channels;
+    longest = std::max(longest, clip.frames);
+  }
+  const shim_slots_view& view = slots.view;
+  const int64_t bank_frames = int64_t(view.depth) * view.hop * sample_rate / view.sample_rate;
+  const bool overlaps = view.banks >= kBanksToOverlap && longest > kBanksToOverlap * bank_frames;
+  const int tasks = int(std::clamp<int64_t>(channels, 1, view.capacity)) * (overlaps ? 2 : 1);
+  const bool shares = overlaps && sample_rate != view.sample_rate;
+  return {overlaps, std::min(tasks, threads), shares ? std::max(threads / tasks, 1) : 1};
+}
 
 shim_clip_batch::shim_clip_batch(Slots& slots, const std::vector<shim_clip>& clips,
                                  const shim_clip_settings& settings, int threads)
     : slots_(slots),
       settings_(settings),
-      piece_hops_(std::max(1, kPieceSamples / slots.view.hop)),
+      crew_(crew_for(slots, clips, settings.sample_rate, threads)),
+      piece_hops_(
+          std::max(1, (crew_.each > 1 ? kSharedPieceSamples : kPieceSamples) / slots.view.hop)),
       piece_frames_(int(int64_t(piece_hops_) * slots.view.hop * settings.sample_rate /
                         slots.view.sample_rate) +
                     2),
       banks_(slots.view.banks),
-      workers_(count_channels(clips, std::min(threads, slots.view.capacity))) {
+      workers_(crew_.workers) {
   int widest = 1;
   for (const shim_clip& clip : clips) {
     const int width = links(settings.options, clip.channels) ? clip.channels : 1;
@@ -49,7 +64,7 @@ shim_clip_batch::shim_clip_batch(Slots& slots, const std::vector<shim_clip>& cli
   if (widest > 1) prototypes_[1] = make_path(2, 1);
   for (int slot = 0; slot < slots.view.capacity; ++slot) free_slots_.push(slot);
   for (int worker = 0; worker < workers_.size(); ++worker) {
-    scratch_.push_back(std::make_unique<Scratch>(widest, piece_frames_));
+    scratch_.push_back(std::make_unique<Scratch>(widest, piece_frames_, crew_.each));
   }
 }
 
@@ -59,27 +74,29 @@ shim_clip_batch::~shim_clip_batch() {
 }
 
 shim_status shim_clip_batch::step() {
-  const int banks = slots_.view.banks;
-  const auto for_each_share = [&](auto move, int bank) {
-    workers_.for_each(int(banks_[bank].size()), [&](int index, int worker) {
-      (this->*move)(bank, banks_[bank][index], *scratch_[worker]);
-    });
-  };
-  shim_status status;
-  if (const int bank = int(submitted_ % banks);
-      submitted_ - collected_ < banks && assign_jobs(bank)) {
-    for_each_share(&ClipBatch::fill, bank);
-    if (found_bad_sample_) return SHIM_BAD_SAMPLE;
-    status = slots_.submit(bank);
-    if (status == SHIM_OK) ++submitted_;
-  } else if (collected_ < submitted_) {
-    const int oldest = int(collected_++ % banks);
-    status = slots_.wait(oldest, Slots::kForever);
-    if (status == SHIM_OK) for_each_share(&ClipBatch::drain, oldest);
-  } else {
-    return SHIM_OK;
+  const int banks = slots_.view.banks, under_way = int(submitted_ - collected_);
+  const int newest = int(submitted_ % banks), oldest = int(collected_ % banks);
+  const bool sends = under_way < banks && assign_jobs(newest);
+  const bool collects = sends ? crew_.overlaps && under_way == banks - 1 : under_way > 0;
+  if (!sends && !collects) return SHIM_OK;
+  if (collects) {
+    ++collected_;
+    if (const shim_status status = slots_.wait(oldest, Slots::kForever); status != SHIM_OK) {
+      return status;
+    }
   }
-  return status == SHIM_OK ? SHIM_PENDING : status;
+  const int drains = collects ? int(banks_[oldest].size()) : 0;
+  const int fills = sends ? int(banks_[newest].size()) : 0;
+  workers_.for_each(drains + fills, [&](int task, int worker) {
+    task < drains ? drain(oldest, banks_[oldest][task], *scratch_[worker])
+                  : fill(newest, banks_[newest][task - drains], *scratch_[worker]);
+  });
+  if (!sends) return SHIM_PENDING;
+  if (found_bad_sample_) return SHIM_BAD_SAMPLE;
+  const shim_status status = slots_.submit(newest);
+  if (status != SHIM_OK) return status;
+  ++submitted_;
+  return SHIM_PENDING;
 }
 
 std::unique_ptr<Path> shim_clip_batch::make_path(int channels, int64_t hops) const {
@@ -153,7 +170,7 @@ void shim_clip_batch::fill(int bank, const Share& share, Scratch& scratch) noexc
       scratch.out[c] = slots_.input(bank, track.slots[c]) + done * slots_.view.hop;
     }
     track.path->write(input, frames);
-    track.path->send(scratch.out.data(), hops);
+    track.path->send(scratch.out.data(), hops, &scratch.helpers);
   }
 }
 
@@ -184,7 +201,7 @@ void shim_clip_batch::read_ready_frames(Track& track, Scratch& scratch) noexcept
     float* output = clip.output + track.frames_read * clip.channels;
     track.frames_read += frames;
     track.path->read(input, clip.channels == 1 ? &output : scratch.audio.rows(), frames,
-                     clip.totals);
+                     clip.totals, &scratch.helpers);
     for (int c = 0; clip.channels > 1 && c < track.channels; ++c) {
       copy_strided(scratch.audio[c], 1, output + c, clip.channels, frames);
     }

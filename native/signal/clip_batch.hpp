@@ -38,12 +38,22 @@ struct shim_clip_batch {
   };
   // What one thread needs to move a piece of a track.
   struct Scratch {
-    Scratch(int channels, int frames) : audio(channels, frames), in(channels), out(channels) {}
+    Scratch(int channels, int frames, int threads)
+        : audio(channels, frames), in(channels), out(channels), helpers(threads) {}
     anr::Planar audio;
     std::vector<const float*> in;
     std::vector<float*> out;
+    anr::Workers helpers;
+  };
+  // How threads share the work. A few long clips would otherwise leave most of them idle.
+  struct Crew {
+    bool overlaps;  // Whether one bank is filled while another is emptied.
+    int workers;    // Each fills or empties one track at a time,
+    int each;       // and resamples it with this many threads, itself included.
   };
 
+  static Crew crew_for(const anr::Slots& slots, const std::vector<shim_clip>& clips,
+                       int sample_rate, int threads);
   std::unique_ptr<anr::Path> make_path(int channels, int64_t hops) const;
   void start_tracks();
   bool assign_jobs(int bank);
@@ -55,6 +65,7 @@ struct shim_clip_batch {
 
   anr::Slots& slots_;
   const shim_clip_settings settings_;
+  const Crew crew_;
   const int piece_hops_, piece_frames_;
   std::vector<Track> tracks_;
   size_t next_track_ = 0;

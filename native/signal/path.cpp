@@ -50,11 +50,11 @@ void Path::write(const float* const* input, int frames) noexcept {
   for (size_t c = 0; c < channels_.size(); ++c) channels_[c].way_in.write(input[c], frames);
 }
 
-void Path::send(float* const* model_input, int hops) noexcept {
+void Path::send(float* const* model_input, int hops, Workers* helpers) noexcept {
   for (int c = 0; c < int(channels_.size()); ++c) {
     Channel& channel = channels_[c];
     float* audio = model_input[c];
-    channel.way_in.read(audio, hops * hop_);
+    channel.way_in.read(audio, hops * hop_, helpers);
     // Resampling can overshoot the largest sample that slots take.
     std::transform(audio, audio + hops * hop_, audio, made_safe);
     if (!link_ && !channel.rider && !channel.fill.has_work()) continue;
@@ -96,10 +96,11 @@ int64_t Path::hops_missing(int64_t frames) const noexcept {
   return (channels_[0].way_out.missing(frames) + hop_ - 1) / hop_;
 }
 
-void Path::read(const float* const* input, float* const* output, int frames,
-                shim_totals* totals) noexcept {
+void Path::read(const float* const* input, float* const* output, int frames, shim_totals* totals,
+                Workers* helpers) noexcept {
   if (input) limit_.remember(input, frames);
-  for (size_t c = 0; c < channels_.size(); ++c) channels_[c].way_out.read(output[c], frames);
+  for (size_t c = 0; c < channels_.size(); ++c)
+    channels_[c].way_out.read(output[c], frames, helpers);
   if (input) limit_.mix_into(output, frames, totals);
 }
 

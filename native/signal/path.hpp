@@ -6,7 +6,9 @@
 //
 // A path runs no slots itself. A schedule moves the hops between its two halves: Denoiser for a
 // stream, ClipBatch for whole clips, Pool for a pool's streams, and serve/call.hpp for the server.
-// Only the constructor allocates or locks.
+// One thread may run the send half while another runs the receive half for earlier hops. Only the
+// constructor allocates. It locks, and so do calls that are given `helpers` to share the
+// resampling.
 #pragma once
 #include <atomic>
 #include <optional>
@@ -61,7 +63,7 @@ class Path {
     return int(channels_[0].way_in.missing(hops * hop_));
   }
   // Makes the model's input for hops that are ready.
-  void send(float* const* model_input, int hops) noexcept;
+  void send(float* const* model_input, int hops, Workers* helpers = nullptr) noexcept;
   // What each channel's slot is to do with the next hops that it is given.
   shim_job next_job(int hops) noexcept;
 
@@ -76,7 +78,7 @@ class Path {
   // Gives up to max_frames of output. `input` holds the frames of input that have the same numbers,
   // and may be the same buffers. It may be null in all calls if there is no limit and no `totals`.
   void read(const float* const* input, float* const* output, int frames,
-            shim_totals* totals = nullptr) noexcept;
+            shim_totals* totals = nullptr, Workers* helpers = nullptr) noexcept;
 
  private:
   struct Channel {

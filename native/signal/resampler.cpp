@@ -10,6 +10,7 @@ namespace {
 
 // Outputs `up` apart have the same phase. With no more phases than this, a block has many of each.
 constexpr int kFewPhases = 6;
+constexpr int kSliceSamples = 3072;  // What a helping thread takes at a time.
 
 int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a + b - 1, b); }
@@ -64,23 +65,36 @@ int64_t Resampler::missing(int64_t count) const noexcept {
   return std::max<int64_t>(0, last + ratio_.reach + 1 - written_);
 }
 
-void Resampler::read(float* output, int count) noexcept {
+void Resampler::read(float* output, int count, Workers* helpers) noexcept {
+  if (helpers && ratio_.filter) {
+    helpers->for_each(int(ceil_div(count, kSliceSamples)), [&](int slice, int) {
+      const int first = slice * kSliceSamples;
+      compute(position_ + int64_t(first) * ratio_.down, output + first,
+              std::min(kSliceSamples, count - first));
+    });
+  } else {
+    compute(position_, output, count);
+  }
+  position_ += int64_t(count) * ratio_.down;
+}
+
+void Resampler::compute(int64_t position, float* output, int count) const noexcept {
   const int up = ratio_.up, down = ratio_.down;
-  const int64_t index = floor_div(position_, up);
+  const int64_t index = floor_div(position, up);
   int64_t at = index - first_;
   if (!ratio_.filter) {
     if (count > 0) std::copy_n(&buffer_[at], count, output);
   } else if (up <= kFewPhases && ratio_.filter->has_phases(up)) {
     const NoDenormals no_denormals;
     for (int i = 0; i < std::min(up, count); ++i) {
-      const int offset = int(position_ - index * up) + i * down;
+      const int offset = int(position - index * up) + i * down;
       ratio_.filter->interpolate_many(&buffer_[at + offset / up], offset % up, down, output + i, up,
                                       int(ceil_div(count - i, up)));
     }
   } else {
     const NoDenormals no_denormals;
     const int whole_step = down / up, part_step = down % up;
-    int phase = int(position_ - index * up);
+    int phase = int(position - index * up);
     for (int i = 0; i < count; ++i) {
       output[i] = ratio_.filter->interpolate(&buffer_[at], phase, up);
       phase += part_step;
@@ -88,7 +102,6 @@ void Resampler::read(float* output, int count) noexcept {
       if (phase >= up) phase -= up;
     }
   }
-  position_ += int64_t(count) * down;
 }
 
 RoundTrip::RoundTrip(int outer_rate, int inner_rate, int inner_latency)

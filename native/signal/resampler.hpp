@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/workers.hpp"
 #include "signal/sinc_filter.hpp"
 
 namespace anr {
@@ -32,10 +33,12 @@ class Resampler {
   int64_t available() const noexcept;
   // Further inputs that must be written before `count` outputs can be read.
   int64_t missing(int64_t count) const noexcept;
-  void read(float* output, int count) noexcept;
+  // `helpers`, if there are any, share the work.
+  void read(float* output, int count, Workers* helpers = nullptr) noexcept;
 
  private:
   int64_t oldest_needed() const noexcept;
+  void compute(int64_t position, float* output, int count) const noexcept;
 
   Ratio ratio_;
   int64_t start_;

@@ -8,10 +8,12 @@ import pytest
 
 import anr
 from anr.backends import select
+from anr.backends.slots import SlotShape
+from anr.host.batch import Batcher
 from anr.host.runner import Runner
 from anr.processing.options import StreamOptions
 from tests.support import modes
-from tests.support.delay_slots import DelayBackend, tones
+from tests.support.delay_slots import DelayBackend, DelaySlots, tones
 from tests.support.signals import snr
 
 # A delay, a rate and a hop. Among them are a delay of no whole hops, and a hop that is prime.
@@ -79,3 +81,15 @@ def test_clips_stay_in_a_batch_with_any_option_or_chain(delaying, stages):
         Runner(chain if stages else denoiser).clips(clips, 16000, options)
     (slots,) = delaying.opened[-1].slots
     assert slots.shape == delaying.opened[-1].clip_shape(6)
+
+
+@pytest.mark.parametrize("rate", [16000, 44100, 48000])
+@pytest.mark.parametrize("linked", [False, True])
+def test_threads_that_share_a_long_clip_change_no_bit(rate, linked):
+    clip = np.stack([tones([300, 3000], rate, 8) / 50 + 0.1, tones([700], rate, 8)], axis=1)
+    options, results = StreamOptions(link_channels=linked, keep_quiet_speech=True), []
+    for banks, threads in ((1, 1), (4, 12)):
+        with Batcher(DelaySlots(SlotShape(2, 100, banks)), threads) as batcher:
+            results += batcher.denoise([clip], rate, options)
+    np.testing.assert_array_equal(*results)
+    assert snr(clip[:, 1], results[0][:, 1]) > 40

@@ -25,7 +25,8 @@ class CudaBackend(GraphBackend):
         rows = _ROWS_PER_MULTIPROCESSOR * self.gpu.multiprocessors
         while True:
             depth = min(max(rows // capacity // 8 * 8, _LEAST_DEPTH), _MOST_DEPTH)
-            shape = SlotShape(capacity, depth, banks=3)
+            # A fourth bank lets the host fill and empty a few long clips at the same time.
+            shape = SlotShape(capacity, depth, banks=4 if depth == _MOST_DEPTH else 3)
             if self._bytes_for(shape) <= self._bytes_for_clips:
                 return shape
             if depth == _LEAST_DEPTH:
