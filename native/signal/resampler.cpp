@@ -8,9 +8,7 @@
 namespace anr {
 namespace {
 
-// Outputs `up` apart have the same phase. With no more phases than this, a block has many of each.
-constexpr int kFewPhases = 6;
-constexpr int kSliceSamples = 3072;  // What a helping thread takes at a time.
+constexpr int kSliceSamples = 7680;  // What a helping thread takes at a time.
 
 int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a + b - 1, b); }
@@ -84,13 +82,9 @@ void Resampler::compute(int64_t position, float* output, int count) const noexce
   int64_t at = index - first_;
   if (!ratio_.filter) {
     if (count > 0) std::copy_n(&buffer_[at], count, output);
-  } else if (up <= kFewPhases && ratio_.filter->has_phases(up)) {
+  } else if (ratio_.filter->has_phases(up)) {
     const NoDenormals no_denormals;
-    for (int i = 0; i < std::min(up, count); ++i) {
-      const int offset = int(position - index * up) + i * down;
-      ratio_.filter->interpolate_many(&buffer_[at + offset / up], offset % up, down, output + i, up,
-                                      int(ceil_div(count - i, up)));
-    }
+    ratio_.filter->interpolate_many(&buffer_[at], int(position - index * up), down, output, count);
   } else {
     const NoDenormals no_denormals;
     const int whole_step = down / up, part_step = down % up;

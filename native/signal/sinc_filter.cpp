@@ -57,10 +57,12 @@ __attribute__((always_inline)) inline Float4 add_pairs(Float4 a, Float4 b) {
   return Float4{a[0], a[2], b[0], b[2]} + Float4{a[1], a[3], b[1], b[3]};
 }
 
-// Windows that share their taps need half the loads, and their sums are added up together.
-template <class Vector>
-__attribute__((always_inline)) inline void dots(const float* const* windows, const float* taps,
-                                                int count, float* results) {
+// Several products at once keep the multipliers busy, and their sums are added up together.
+// With the same taps for all they need half the loads, and give the same bits.
+template <class Vector, bool kSameTaps>
+__attribute__((always_inline)) inline void dots(const float* const* windows,
+                                                const float* const* taps, int count,
+                                                float* results) {
   constexpr int kLanes = sizeof(Vector) / sizeof(float);
   // Unrolling early lets GCC keep the sums in registers from the start.
   Vector sums[kDotsAtOnce];
@@ -68,10 +70,10 @@ __attribute__((always_inline)) inline void dots(const float* const* windows, con
   for (Vector& sum : sums) sum = Vector{};
   for (int i = 0; i < count; i += kLanes) {
     Vector x, y;
-    std::memcpy(&y, taps + i, sizeof y);
 #pragma GCC unroll 8
     for (int j = 0; j < kDotsAtOnce; ++j) {
       std::memcpy(&x, windows[j] + i, sizeof x);
+      std::memcpy(&y, taps[kSameTaps ? 0 : j] + i, sizeof y);
       sums[j] += x * y;
     }
   }
@@ -89,8 +91,10 @@ __attribute__((always_inline)) inline void dots(const float* const* windows, con
   }
 }
 
-void dots_portable(const float* const* windows, const float* taps, int count, float* results) {
-  dots<Float4>(windows, taps, count, results);
+template <bool kSameTaps>
+void dots_portable(const float* const* windows, const float* const* taps, int count,
+                   float* results) {
+  dots<Float4, kSameTaps>(windows, taps, count, results);
 }
 float dot_portable(const float* a, const float* b, int count) { return dot<Float4>(a, b, count); }
 
@@ -99,9 +103,11 @@ typedef float Float8 __attribute__((vector_size(32)));
 __attribute__((target("avx2,fma"))) float dot_avx2(const float* a, const float* b, int count) {
   return dot<Float8>(a, b, count);
 }
-__attribute__((target("avx2,fma"))) void dots_avx2(const float* const* windows, const float* taps,
-                                                   int count, float* results) {
-  dots<Float8>(windows, taps, count, results);
+template <bool kSameTaps>
+__attribute__((target("avx2,fma"))) void dots_avx2(const float* const* windows,
+                                                   const float* const* taps, int count,
+                                                   float* results) {
+  dots<Float8, kSameTaps>(windows, taps, count, results);
 }
 #endif
 
@@ -112,10 +118,11 @@ std::shared_ptr<const SincFilter> SincFilter::shared(int from_rate, int to_rate)
                                   [&] { return SincFilter(from_rate, to_rate); });
 }
 
-SincFilter::SincFilter(int from_rate, int to_rate) : dot_(dot_portable), dots_(dots_portable) {
+SincFilter::SincFilter(int from_rate, int to_rate)
+    : dot_(dot_portable), dots_{dots_portable<false>, dots_portable<true>} {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    dot_ = dot_avx2, dots_ = dots_avx2;
+    dot_ = dot_avx2, dots_[0] = dots_avx2<false>, dots_[1] = dots_avx2<true>;
 #endif
   const double scale = std::min(1.0, double(to_rate) / from_rate);
   reach_ = int(std::ceil(kReach / scale / (kDotStep / 2))) * (kDotStep / 2);
@@ -146,17 +153,38 @@ float SincFilter::interpolate(const float* at, int numerator, int denominator) c
 }
 
 void SincFilter::interpolate_many(const float* at, int phase, int step, float* output,
-                                  int output_step, int count) const noexcept {
-  const int width = 2 * reach_;
-  for (int first = 0; first < count; first += kDotsAtOnce) {
+                                  int count) const noexcept {
+  const int width = 2 * reach_, whole_step = step / phases_, part_step = step % phases_;
+  const float *window = at + 1 - reach_, *windows[kDotsAtOnce], *taps[kDotsAtOnce];
+  float results[kDotsAtOnce];
+  const auto advance = [&] {
+    phase += part_step;
+    const bool wraps = phase >= phases_;
+    window += whole_step + wraps;
+    phase -= wraps * phases_;
+  };
+  // Outputs that lie `phases_` apart have the same taps, so whole rounds of them go by phase.
+  const int rounds = count / (kDotsAtOnce * phases_);
+  for (int start = 0; rounds > 0 && start < phases_; ++start, advance()) {
+    taps[0] = &taps_[size_t(phase) * width];
+    for (int first = 0; first < rounds * kDotsAtOnce; first += kDotsAtOnce) {
+      for (int j = 0; j < kDotsAtOnce; ++j) windows[j] = window + size_t(first + j) * step;
+      dots_[true](windows, taps, width, results);
+      for (int j = 0; j < kDotsAtOnce; ++j)
+        output[start + size_t(first + j) * phases_] = results[j];
+    }
+  }
+  window = at + 1 - reach_ + size_t(rounds) * kDotsAtOnce * step;
+  for (int first = rounds * kDotsAtOnce * phases_; first < count; first += kDotsAtOnce) {
     // A short last group repeats its last window, so that every output is summed in one way.
-    const int last = std::min(kDotsAtOnce, count - first) - 1;
-    const float* windows[kDotsAtOnce];
-    for (int j = 0; j < kDotsAtOnce; ++j)
-      windows[j] = at + 1 - reach_ + size_t(first + std::min(j, last)) * step;
-    float results[kDotsAtOnce];
-    dots_(windows, &taps_[size_t(phase) * width], width, results);
-    for (int j = 0; j <= last; ++j) output[size_t(first + j) * output_step] = results[j];
+    const int real = std::min(kDotsAtOnce, count - first);
+    for (int j = 0; j < kDotsAtOnce; ++j) {
+      windows[j] = window;
+      taps[j] = &taps_[size_t(phase) * width];
+      if (first + j + 1 < count) advance();
+    }
+    dots_[false](windows, taps, width, results);
+    std::copy_n(results, real, output + first);
   }
 }
 

@@ -22,8 +22,8 @@ class SincFilter {
 
   // Whether each position that is a multiple of 1 / `denominator` has taps of its own.
   bool has_phases(int denominator) const { return denominator == phases_; }
-  // The same for `count` positions at one such phase, `step` samples apart, which is faster.
-  void interpolate_many(const float* at, int phase, int step, float* output, int output_step,
+  // The same for `count` such positions, `step` of those fractions apart, which is faster.
+  void interpolate_many(const float* at, int phase, int step, float* output,
                         int count) const noexcept;
 
  private:
@@ -31,7 +31,7 @@ class SincFilter {
   int phases_;
   std::vector<float> taps_;  // [phases_ + 1][2 * reach_]
   float (*dot_)(const float*, const float*, int);
-  void (*dots_)(const float* const*, const float*, int, float*);
+  void (*dots_[2])(const float* const*, const float* const*, int, float*);
 };
 
 }  // namespace anr
