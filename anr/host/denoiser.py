@@ -252,7 +252,8 @@ class Denoiser(Parent):
     def _offline_seconds(self, channels: int) -> float:
         """How much audio an offline processor needs in each call to keep its back end busy."""
         shape = self._backend.clip_shape(channels)
-        return shape.depth * shape.banks**2 * self._backend.hop / self._backend.sample_rate
+        rounds = min(shape.banks**2, 9)  # Enough that starting and ending a call cost little.
+        return shape.depth * rounds * self._backend.hop / self._backend.sample_rate
 
     def _offline_stream(
         self, sample_rate: int, channels: int, options: StreamOptions, totals: Totals | None = None

@@ -10,8 +10,8 @@ from anr.backends.slots import Slots, SlotShape
 from anr.gpu.arena import Arena
 from anr.model.load import Model
 
-_MOST_CLIPS = 512
-_LEAST_DEPTH, _MOST_DEPTH = 16, 1024
+_FEW_CLIPS, _MOST_CLIPS = 8, 512
+_LEAST_DEPTH, _MOST_DEPTH = 16, 2048
 _ROWS_PER_MULTIPROCESSOR = 128
 """A bank of this many hops for each multiprocessor keeps the card busy."""
 
@@ -26,7 +26,7 @@ class CudaBackend(GraphBackend):
         while True:
             depth = min(max(rows // capacity // 8 * 8, _LEAST_DEPTH), _MOST_DEPTH)
             # A fourth bank lets the host fill and empty a few long clips at the same time.
-            shape = SlotShape(capacity, depth, banks=4 if depth == _MOST_DEPTH else 3)
+            shape = SlotShape(capacity, depth, banks=4 if capacity <= _FEW_CLIPS else 3)
             if self._bytes_for(shape) <= self._bytes_for_clips:
                 return shape
             if depth == _LEAST_DEPTH:
