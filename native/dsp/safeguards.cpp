@@ -23,7 +23,7 @@ constexpr float kCeiling = 0.2511886f, kTooLow = 0.005623413f;  // -12 and -45 d
 // Audio tends to begin with its noise, so the first frames have a lower ceiling: -38 dB.
 constexpr int kNoiseFrames = 3;
 constexpr float kNoiseLevel = 0.01258925f;
-constexpr float kRise = 1.006932f;  // 0.06 dB in a hop
+constexpr float kFading = 0.998f;  // The loudest level is forgotten at 1.7 dB a second.
 // The gain outlasts loud speech between overloads, but not a knock in audio of ordinary level.
 constexpr float kLoud = 0.1f;
 constexpr int kCreditStep = 8, kRelease = 100, kMaxCredit = 1000, kCreditOfClick = 32;
@@ -92,13 +92,14 @@ void Safeguards::follow_overload(const float* hop, float level) noexcept {
   int overloads = 0;
   for (int i = 0; i < kHop; ++i) overloads |= std::abs(hop[i]) > kMaxPeak;
   if (credit_ == 0 && (!overloads || (heard_ > kFirstFrames && level < kLateLevel))) return;
-  if (level * gain_ < kTooLow) gain_ *= kRise;
+  loudest_ = std::max(level, credit_ ? loudest_ * kFading : 0);
+  gain_ = std::max(gain_, kTooLow / level);
   credit_ = std::clamp(credit_ + (overloads       ? kCreditStep
                                   : level > kLoud ? -1
                                                   : -kRelease),
                        0, kMaxCredit);
   const float ceiling = heard_ <= kNoiseFrames ? kNoiseLevel : kCeiling;
-  gain_ = credit_ ? std::min({gain_, ceiling / level, 1.0f}) : 1;
+  gain_ = credit_ ? std::min({gain_, ceiling / loudest_, 1.0f}) : 1;
 }
 
 void Safeguards::follow_bands(const float* band_power, float top_power) noexcept {
@@ -107,7 +108,9 @@ void Safeguards::follow_bands(const float* band_power, float top_power) noexcept
     const bool last = band == kBands - 1;
     const float own = last ? top_power : band_power[band];
     const bool faint = band >= kFirstFaint && own < kFaint;
-    const float raised = own * (faint ? kFaintCliff : kCliff), below = band_power[band - 2];
+    // A tone has a steep side too, so a band further down must be strong as well.
+    const float raised = own * (faint ? kFaintCliff : kCliff),
+                below = std::min(band_power[band - 2], 10 * band_power[band - 5]);
     if (edge == 0 && below > std::max(raised, kLeastEdge) && (faint || !last)) edge = below;
     const int vote = raised < edge ? 1 : own > kMinBandPower ? -1 : 0;  // For being empty.
     const bool empty = empty_ >> band & 1;

@@ -36,7 +36,7 @@ class Safeguards {
   Offset offset_;
   bool hears_ = false;  // Whether the newest frame is more than digital silence.
   int heard_ = 0;       // The number of such frames, as far as it matters.
-  float gain_ = 1;
+  float gain_ = 1, loudest_ = 0;
   int credit_ = 0;  // Overloads add to it and other frames use it up. At 0 the gain is 1.
   uint32_t empty_ = 0;
   int doubts_[kBands] = {};  // By how many the frames against a band's bit outnumber those for it.

@@ -59,6 +59,13 @@ def test_audio_resampled_upward_scores_as_at_its_own_rate(denoiser, own, given_a
     assert scores(on, own)["pesq"] > max(wanted - 0.1, scores(off, own)["pesq"])
 
 
+@pytest.mark.parametrize("hz", [2000, 3000])
+def test_a_tone_is_not_taken_for_the_edge_of_the_band(denoiser, hz):
+    noisy = speech("noisy") + 0.1 * np.sin(2 * np.pi * hz / 48000 * np.arange(len(speech("noisy"))))
+    on, off = (denoiser.denoise(noisy, 48000, safeguards=each) for each in (True, False))
+    np.testing.assert_array_equal(on, off)
+
+
 def test_the_band_may_change_within_a_stream(denoiser):
     wide, narrow = speech("noisy"), hard_audio.narrowed(speech("noisy"), 8000)
     _, second, third = np.split(denoiser.denoise(np.concatenate([wide, narrow, wide]), 48000), 3)

@@ -104,7 +104,7 @@ class _Overload:
 
     def __init__(self) -> None:
         self.gain = 1.0
-        self._credit = 0
+        self._credit, self._loudest = 0, 0.0
 
     @property
     def floor(self) -> float:
@@ -115,13 +115,13 @@ class _Overload:
         overloads = peak > 1.5
         if not self._credit and (not overloads or (heard > _FIRST_FRAMES and level < 3)):
             return
-        if level * self.gain < _from_db(-45):
-            self.gain = self.gain * _from_db(0.06)
+        self._loudest = max(level, 0.998 * self._loudest if self._credit else 0)
+        self.gain = max(self.gain, _from_db(-45) / level)
         change = 8 if overloads else -1 if level > 0.1 else -100
         self._credit = min(max(self._credit + change, 0), 1000)
         # Audio tends to begin with its noise.
         ceiling = _from_db(-38 if heard <= 3 else -12)
-        self.gain = min(self.gain, ceiling / level, 1) if self._credit else 1
+        self.gain = min(self.gain, ceiling / self._loudest, 1) if self._credit else 1
 
 
 class _EmptyBands:
@@ -135,11 +135,13 @@ class _EmptyBands:
         """The last band's power is to be that of the very top of the spectrum."""
         faint = (power < 10**-12.7) & (np.arange(BANDS) >= 25)
         raised = power * np.where(faint, 10**1.8, 10**3.5)
-        falls = np.roll(power, 2) > np.maximum(raised, 1.6e-11)
+        # A tone has a steep side too, so a band further down must be strong as well.
+        below = np.minimum(np.roll(power, 2), 10 * np.roll(power, 5))
+        falls = below > np.maximum(raised, 1.6e-11)
         cliffs = [b for b in range(14, BANDS) if falls[b] and (b < 31 or faint[b])]
         looks_empty = np.zeros(BANDS, bool)
         if cliffs:
-            looks_empty[cliffs[0] :] = raised[cliffs[0] :] < power[cliffs[0] - 2]
+            looks_empty[cliffs[0] :] = raised[cliffs[0] :] < below[cliffs[0]]
         looks_used = ~looks_empty & (power > MIN_POWER)
         against = np.where(self.empty, looks_used, looks_empty)
         agrees = np.where(self.empty, looks_empty, looks_used)

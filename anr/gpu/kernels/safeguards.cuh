@@ -103,7 +103,7 @@ struct alignas(16) Offset {
 };
 
 struct alignas(16) Overload {
-  float held_gain;
+  float held_gain, loudest;
   int credit, heard;
 
   __device__ float gain() const { return credit ? held_gain : 1; }
@@ -114,19 +114,20 @@ struct alignas(16) Overload {
 
   __device__ void follow(const Measures& frame) {
     constexpr float kNoiseLevel = 0.01258925f, kLateLevel = 3;
-    constexpr float kCeiling = 0.2511886f, kTooLow = 0.005623413f, kRise = 1.006932f, kLoud = 0.1f;
+    constexpr float kCeiling = 0.2511886f, kTooLow = 0.005623413f, kFading = 0.998f, kLoud = 0.1f;
     constexpr int kNoiseFrames = 3, kCreditStep = 8, kRelease = 100, kMaxCredit = 1000;
     heard = min(heard, kFirstFrames) + 1;
     if (credit == 0 && (!frame.overloads || (heard > kFirstFrames && frame.level < kLateLevel))) {
       return;
     }
-    const float level = frame.level, inverse = __fdividef(1, level);
-    if (credit == 0) held_gain = 1;
-    if (level * held_gain < kTooLow) held_gain *= kRise;
+    const float level = frame.level;
+    if (credit == 0) held_gain = 1, loudest = 0;
+    loudest = fmaxf(level, loudest * kFading);
+    held_gain = fmaxf(held_gain, __fdividef(kTooLow, level));
     credit += frame.overloads ? kCreditStep : level > kLoud ? -1 : -kRelease;
     credit = min(max(credit, 0), kMaxCredit);
     const float ceiling = heard <= kNoiseFrames ? kNoiseLevel : kCeiling;
-    held_gain = fminf(fminf(held_gain, ceiling * inverse), 1);
+    held_gain = fminf(fminf(held_gain, __fdividef(ceiling, loudest)), 1);
   }
 };
 
@@ -145,7 +146,10 @@ struct alignas(8) Emptiness {
     const float own = last ? top : band_power;
     const bool faint = band >= kFirstFaint && own < kFaint;
     const float raised = own * (faint ? kFaintCliff : kCliff);
-    const float below = __shfl_sync(kAllLanes, band_power, (band - 2) % unsigned(kWarp));
+    const auto lower = [&](unsigned bands) {
+      return __shfl_sync(kAllLanes, band_power, (band - bands) % kWarp);
+    };
+    const float below = fminf(lower(2), 10 * lower(5));
     const bool falls = band >= kFirstCliff && below > fmaxf(raised, kLeastEdge) && (faint || !last);
     const unsigned cliffs = __ballot_sync(kAllLanes, falls);
     const int cliff = __ffs(cliffs) - 1;
