@@ -26,7 +26,7 @@ FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 NOT_RUN = {
     r"^pip install|^tools/anr": "installs packages",
     r"^tools/test|^pytest": "runs these tests",
-    r"^tools/(measure-|serve_load)|tests\.export\.fuzzing": "takes minutes",
+    r"tools/(measure-|serve_load)|tests\.export\.fuzzing": "takes minutes",
     r"^anr (service|control)": "tests/live/test_service.py runs them, with a private home",
     r"^systemctl": "needs a user's session",
     r"--backend (cuda|tensorrt)|--gpu": "needs a GPU",

@@ -10,6 +10,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 #include <cerrno>
 #include <cstdlib>
@@ -53,6 +56,14 @@ fs::path own_library() {
   std::error_code failed;
   const fs::path resolved = fs::canonical(library.dli_fname, failed);
   return failed ? library.dli_fname : resolved;
+}
+
+bool has_arm_dot_products() noexcept {
+#if defined(__aarch64__) && defined(__linux__)
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+  return false;
+#endif
 }
 
 void* allocate_aligned(size_t bytes, size_t alignment) {

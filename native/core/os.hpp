@@ -14,6 +14,9 @@ void* load_function(const char* library, const char* name);
 // The file of the library or program that holds this code, with links followed, or an empty path.
 std::filesystem::path own_library();
 
+// Whether the system says that this is an Arm processor with the 8-bit dot products.
+bool has_arm_dot_products() noexcept;
+
 constexpr size_t kHugePageBytes = 2 << 20;
 // Uninitialised memory, in huge pages if it is aligned to them and the system has any. `bytes` is
 // a multiple of `alignment`. Throws std::bad_alloc.

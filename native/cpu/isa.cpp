@@ -8,9 +8,9 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
 #endif
+
+#include "core/os.hpp"
 
 namespace anr::cpu {
 namespace {
@@ -36,8 +36,8 @@ struct Usable {
     kernels[count++] = kNeonKernels;
 #if defined(__ARM_FEATURE_DOTPROD)
     kernels[0].int8 = &kNeonDotInt8;
-#elif defined(__linux__)
-    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) kernels[0].int8 = &kNeonDotInt8;
+#else
+    if (os::has_arm_dot_products()) kernels[0].int8 = &kNeonDotInt8;
 #endif
 #endif
     kernels[count++] = kPortableKernels;
