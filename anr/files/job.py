@@ -318,9 +318,9 @@ class Writer:
             kind = "raw" if audio.container == "RAW" else "wav"
         kind = writing.choose_kind(path, kind, audio, self._warnings)
         picture = is_main and audio.video and kind in writing.VIDEO_KINDS and not edits.is_preview
-        if audio.video and not picture:
+        if is_main and audio.video and not picture:
             edits.check_kind(kind)
-            if self._job.in_place and is_main:
+            if self._job.in_place:
                 raise AudioError(
                     f"{self._job.input} is a video, and replacing it would lose the picture; "
                     "write its sound to another file"

@@ -170,6 +170,14 @@ def test_a_track_can_be_taken_out_alone():
     np.testing.assert_array_equal(by_ffmpeg(copy(source, "a.wav", track=2)), by_ffmpeg("other.wav"))
 
 
+@pytest.mark.parametrize("track", [2, "all"])
+def test_each_track_of_an_ogg_keeps_its_own_tags(track):
+    words = "-map 0 -map 0 -t 0.5 -metadata:s:0 title=One -metadata:s:1 title=Two in.ogg"
+    ffmpeg("-i", "speech.wav", *words.split())
+    tags = [each["tags"] for each in ffprobe(copy("in.ogg", "out.ogg", track=track))["streams"]]
+    assert [each.get("title", each.get("TITLE")) for each in tags] == ["One", "Two"]
+
+
 def test_names_stay_wav_unless_the_video_is_kept(tmp_path):
     (tmp_path / "in").mkdir()
     for name in ("in/a.mp4", "in/b.webm", "in/c.avi"):

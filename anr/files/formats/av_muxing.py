@@ -66,6 +66,9 @@ def remux(sound: Window, file: BinaryIO, audio: Description) -> None:
                 container = stack.enter_context(av_files.open_input(encoded))
                 stream = output.add_stream_from_template(container.streams.audio[0])
                 label(stream, description)
+                if others and index and audio.container == "OGG":  # Each has tags of its own.
+                    stream.metadata.clear()
+                    stream.metadata.update(av_files.texts(old.streams[index].metadata))
                 sources.append(
                     packets(container, {container.streams.audio[0].index: stream}, start)
                 )
