@@ -12,7 +12,7 @@ def test_each_stream_is_as_if_alone_while_others_join_idle_leave_and_send_nan(
     denoisers, backend, capacity
 ):
     denoiser, rng = denoisers(backend), np.random.default_rng(capacity)
-    hops = speech_like(2).reshape(-1, 480) / 20
+    hops = speech_like(2).reshape(-1, 480) / 4  # Quiet enough to be raised, not to be erased.
     open_streams, ended = {}, []
     with denoiser.pool(capacity) as pool:
         for _ in range(60):
