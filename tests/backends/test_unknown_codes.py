@@ -53,7 +53,9 @@ def test_the_reference_refuses_it(field):
         run_network(plan, inputs, initial_state(plan))
 
 
-@pytest.mark.parametrize("use", [HopProgram, BatchProgram, lambda _, layout: layout.pack()])
+@pytest.mark.parametrize(
+    "use", [HopProgram, lambda *both: BatchProgram(*both, 1 << 16), lambda _, layout: layout.pack()]
+)
 def test_cuda_refuses_the_operation(use):
     """An activation reaches the kernels by its name, so there the compiler refuses it."""
     flow = Flow(past_validation("op"))

@@ -14,6 +14,8 @@ from tests.support import programs
 from tests.support.programs import ADDRESS, ARM, THREAD
 from tests.support.signals import snr, speech_like
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 

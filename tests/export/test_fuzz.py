@@ -6,6 +6,7 @@ from tests.export import fuzzing
 from tests.support.programs import FUZZER
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)  # Nearly all of it is the first build.
 def test_fuzzing_finds_nothing_and_reaches_plans_that_run(tmp_path):
     log = FUZZER.run(*fuzzing.command(tmp_path), "-seed=1", "-runs=1500").stderr

@@ -76,6 +76,7 @@ def worker_with_a_file_open(root, folder):
     return None
 
 
+@pytest.mark.slow
 def test_every_file_is_whole_after_a_worker_is_killed_and_all_stays_on_loopback(tmp_path, ray_env):
     source, target, trace = tmp_path / "in", tmp_path / "out", tmp_path / "trace"
     for number in range(12):  # The long ones are streamed, which leaves time for the kill.
@@ -105,6 +106,7 @@ def test_every_file_is_whole_after_a_worker_is_killed_and_all_stays_on_loopback(
     assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 
 
+@pytest.mark.slow
 def test_a_cluster_serves_a_pipeline_the_command_and_a_batch_that_always_crashes(tmp_path, ray_env):
     for number in range(3):
         write(tmp_path / "in" / f"{number}.wav", noise(999))

@@ -15,6 +15,8 @@ from tests.support.fake_gpu import FakeGpu
 class Kinds(Resource):
     """A back end whose network is a list of (slots, hops, bank, parity)."""
 
+    sample_rate, hop = 48000, 480
+
     def __init__(self, sizes, hops=(1,), banks=(0,), parities=(0, 1)):
         super().__init__()
         self.gpu, self.delay = open_device(0), 0

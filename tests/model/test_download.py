@@ -116,7 +116,7 @@ def test_a_mirror_may_be_a_folder(mirror, tmp_path, monkeypatch):
     "name", ["dfn4", "no/such/model.tar.gz", "a\0b", pytest.param("x" * 5000, id="long")]
 )
 def test_a_mistyped_name_lists_the_valid_ones(name):
-    with pytest.raises(anr.ModelError, match="dfn3, dfn3-ll, spectral"):
+    with pytest.raises(anr.ModelError, match=r"dfn3, dfn3-ll, .*gtcrn, spectral"):
         anr.Denoiser(name)
 
 

@@ -165,6 +165,7 @@ def test_a_change_makes_no_click_and_ends_at_the_new_setting(plugin, change):
     assert snr(expected[2400:cut], output[2400:cut]) < 10
 
 
+@pytest.mark.slow
 def test_a_chain_of_effects_allocates_nothing_and_stays_within_its_buffers():
     native = ROOT / "native"
     sources = [native / name for name in ("bindings/effects.cpp", "effects/effect.cpp")]
