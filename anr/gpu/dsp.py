@@ -13,9 +13,9 @@ SOURCE = "dsp.cu"
 THREADS = declarations.constant(SOURCE, "kDspThreads")
 """The threads of a block that transforms frames."""
 
-_FEATURE_THREADS = declarations.constant(SOURCE, "kFeatureThreads")
 _RUN = 8
 """The number of consecutive hops that such a block transforms."""
+_FEATURE_THREADS = declarations.constant(SOURCE, "kFeatureThreads")
 
 
 @dataclass(frozen=True)

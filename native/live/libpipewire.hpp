@@ -15,7 +15,7 @@ struct Core;
 struct Stream;
 struct Properties;
 
-constexpr int kStreamError = -1, kStreamUnconnected = 0, kStreamPaused = 2;
+constexpr int kStreamUnconnected = 0, kStreamPaused = 2;  // An error is below 0.
 constexpr int kOutput = 1;
 constexpr int kMapBuffers = 4, kProcessOnDataThread = 16;
 constexpr uint32_t kAnyTarget = UINT32_MAX;
