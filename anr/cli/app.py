@@ -31,7 +31,7 @@ def run(app: typer.Typer) -> None:
             app(prog_name="anr", windows_expand_args=False)
     except anr.Error as error:
         console.error(str(error))
-        sys.exit(2 if isinstance(error, anr.UsageError) else 1)
+        sys.exit(console.exit_status(error))
 
 
 def build(first_argument: list[str]) -> typer.Typer:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from anr.errors import Error
+from anr.errors import Error, UsageError
 from anr.system.command_line import standard_output
 from anr.system.descriptors import is_broken_pipe
 
@@ -36,6 +36,10 @@ def say(message: str) -> None:
 
 def error(message: str) -> None:
     say(f"anr: error: {message}")
+
+
+def exit_status(failure: Error) -> int:
+    return 2 if isinstance(failure, UsageError) else 1
 
 
 @contextmanager

@@ -119,6 +119,7 @@ def command(
     """
     if not IS_LINUX:
         raise Error("the server runs only on Linux; its client, anr.serve.client, runs anywhere")
+    context.with_resource(serve_log.logging_as(log_format))
     if not all(map(importlib.util.find_spec, ("aiohttp", "prometheus_client", "uvloop"))):
         raise Error(f"the server needs more packages: {install_command('serve')}")
     from anr.serve.devices import open_pools
@@ -128,8 +129,6 @@ def command(
     limits = Limits(max_message_bytes, max_queued, idle_timeout)
     if not drain_timeout >= 0:
         raise UsageError(f"--drain-timeout must be 0 seconds or more, not {drain_timeout:g}")
-    if log_format not in serve_log.FORMATS:
-        raise UsageError(f"--log-format must be text or json, not {log_format!r}")
     if _is_typed(context, "token") and not _is_typed(context, "token_file"):
         token_file = None
     origins = [each for text in allow_origin or () for each in re.split(r",\s*", text.rstrip(","))]
@@ -139,7 +138,7 @@ def command(
     cores = usable_cores()
     workers_on_cpu = workers or max(1, cores // 8)
     threads = max(1, cores - workers_on_cpu) if threads is None else threads
-    with serve_log.logging_as(log_format), listen(host, port, access) as listener:
+    with listen(host, port, access) as listener:
         _warn_of_unknown_variables(context)
         pools = open_pools(model, backend, gpu, precision, threads, max_streams)
         workers_on_gpu = workers or min(max(1, cores * 5 // 8), _MAX_DEFAULT_WORKERS)

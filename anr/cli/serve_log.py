@@ -12,9 +12,8 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from anr.cli import console
+from anr.errors import Error, UsageError
 from anr.serve import call_log
-
-FORMATS = ("text", "json")
 
 _MAX_WAITING_LINES = 10_000
 _LAST_LINES_SECONDS = 1.0
@@ -23,13 +22,18 @@ _PLAIN_VALUE = re.compile(r"[\w.:\[\]/+-]+", re.ASCII)
 
 @contextmanager
 def logging_as(log_format: str) -> Iterator[None]:
-    """Take over all of anr's messages, and add the lines for calls."""
+    """Take over all of anr's messages, with the error that ends it, and add the lines for calls."""
+    if log_format not in ("text", "json"):
+        raise UsageError(f"--log-format must be text or json, not {log_format!r}")
     log, writer = logging.getLogger("anr"), _Writer()
     writer.setFormatter(_Json() if log_format == "json" else _Text())
     former, log.handlers = log.handlers, [writer]
     call_log.log.setLevel(logging.INFO)
     try:
         yield
+    except Error as error:
+        log.error("%s", error)
+        sys.exit(console.exit_status(error))
     finally:
         log.handlers = former
         writer.finish()

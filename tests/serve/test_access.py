@@ -1,5 +1,6 @@
 """Tokens, origins, TLS, and the options that the command refuses."""
 
+import json
 import socket as sockets
 
 import numpy as np
@@ -115,6 +116,17 @@ def test_bad_options_are_refused(arguments, reason):
     result = run_anr("serve", "--port", 0, *arguments, env={"ANR_SERVE_TOKEN": None})
     assert result.returncode == 2
     assert reason in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "reason"),
+    [(("--token", ""), 2, "the token must be"), (("--model", "./none"), 1, "no model")],
+)
+def test_a_json_log_has_the_error_that_ends_the_server(arguments, status, reason):
+    result = run_anr("serve", "--port", 0, "--log-format", "json", *arguments)
+    (line,) = map(json.loads, result.stderr.splitlines())
+    assert (result.returncode, line["level"]) == (status, "error")
+    assert reason in line["message"]
 
 
 def test_a_port_in_use_is_named(guarded):
