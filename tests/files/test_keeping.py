@@ -239,6 +239,33 @@ def test_a_tag_that_was_appended_stays(name, made):
     assert in_place(path).read_bytes().endswith(tag)
 
 
+@pytest.mark.parametrize("output", ["out.flac", "out.wav", "out.m4a"])
+@pytest.mark.parametrize(
+    ("stored", "genre"),
+    [
+        ("(101)", "Speech"),
+        ("186", "Podcast"),
+        ("(17)Rock", "Rock"),
+        ("(51)(39)(RX)Eurodisco", "Techno-Industrial;Noise;Remix;Eurodisco"),
+        ("((sic)", "(sic)"),
+        ("(250)", "250"),
+        ("1980", "1980"),
+        ("80s", "80s"),
+    ],
+)
+def test_id3s_numbered_genres_and_split_dates_cross_as_text(stored, genre, output, made):
+    path = made(f"-metadata genre={stored} -metadata date=2019-03-27 -id3v2_version 3 a.mp3")
+    assert b"TDAT" in path.read_bytes()
+    assert summary(copy(path, output))[1] == {"genre": genre, "date": "2019-03-27"}
+
+
+def test_id3v1s_track_and_genre_cross(made):
+    tag = b"TAG" + b"A talk".ljust(123, b"\0") + bytes([7, 101])
+    (path := made("-id3v2_version 0 a.mp3")).write_bytes(path.read_bytes() + tag)
+    assert summary(path)[1] == {"title": "A talk", "track": "7", "genre": "Speech"}
+    assert summary(copy(path, "out.flac"))[1] == summary(path)[1]
+
+
 @pytest.mark.parametrize("name", ["a.m4a", "a.webm", "a.flac", "a.ogg", "a.caf", "a.wav"])
 def test_tags_that_are_not_utf8_are_read_as_windows_wrote_them(name, made):
     path = made("-metadata title=" + os.fsdecode(b"Caf\xe9") + f" {name}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anr.files.formats import comments
+from anr.files.formats import comments, id3_values
 from anr.files.formats.base import Metadata, Tags
 
 START = rb"ID3[\x02-\x04]\0[\0\x10\x20\x40\x80\xc0][\0-\x7f]{4}"
@@ -74,7 +74,7 @@ def read(tag: bytes, metadata: Metadata) -> bytes:
     if not size(tag):
         return tag
     frames, rest = _frames(tag)
-    kept = []
+    kept, tags = [], []
     for frame in frames:
         name, value = _named_text(frame)
         private = frame.name == "PRIV" and frame.body.startswith(_STALE_PRIVATE)
@@ -82,9 +82,10 @@ def read(tag: bytes, metadata: Metadata) -> bytes:
             continue
         kept.append(frame.whole)
         if name:
-            metadata.tags.append((name, value))
+            tags.append((name, value))
         else:
             metadata.extras.append(_EXTRAS.get(frame.name, f"{frame.name} tag"))
+    metadata.tags += id3_values.with_whole_date(tags)
     if len(kept) == len(frames):
         return tag
     body = b"".join(kept) + rest
@@ -143,6 +144,8 @@ def _named_text(frame: _Frame) -> tuple[str, str]:
     name = _TAG_NAMES.get(frame.name, frame.name)
     if has_language or frame.name in _USER_TEXT:
         name = values.pop(0) or name
+    elif name == "GENRE":
+        values = id3_values.genres(values)
     return name, ";".join(filter(None, values))
 
 

@@ -2,7 +2,7 @@
 
 import struct
 
-from anr.files.formats import comments, id3
+from anr.files.formats import comments, id3, id3_values
 from anr.files.formats.base import MAX_CHUNKS, Metadata
 from anr.files.formats.views import Window
 
@@ -75,10 +75,18 @@ def _read(tag: bytes, metadata: Metadata) -> bytes:
     if tag.endswith(b"LYRICS200"):
         metadata.extras.append("lyrics")
     elif tag.startswith(b"TAG"):
-        for name, start, stop in _ID3V1_FIELDS:
-            value = tag[-_ID3V1_BYTES:][start:stop].partition(b"\0")[0].strip()
-            _add_if_new(name, value, metadata)
+        _read_id3v1(tag[-_ID3V1_BYTES:], metadata)
     return id3.read(tag, metadata)
+
+
+def _read_id3v1(tag: bytes, metadata: Metadata) -> None:
+    for name, start, stop in _ID3V1_FIELDS:
+        _add_if_new(name, tag[start:stop].partition(b"\0")[0].strip(), metadata)
+    end_of_comment, track, genre = tag[-3:]
+    if track and not end_of_comment:
+        _add_if_new("TRACKNUMBER", b"%d" % track, metadata)
+    if genre:  # 0 stands for blues, but is far more often a field that nobody filled in.
+        _add_if_new("GENRE", id3_values.genre_name(genre).encode(), metadata)
 
 
 def _read_ape(tag: bytes, metadata: Metadata) -> bytes:
