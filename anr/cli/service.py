@@ -64,6 +64,8 @@ def install(setup: Setup) -> None:
     wanted = {"microphone": setup.virtual_mic, "speaker": setup.virtual_speaker}
     _remove_devices([purpose for purpose in wanted if not wanted[purpose]])
     try:
+        # An XDG_CONFIG_HOME that only the shell has puts the unit where systemd does not look.
+        service.systemctl("enable", str(service.unit_path()))
         service.systemctl("daemon-reload")
         service.systemctl("restart", service.UNIT)
     except Error as error:
@@ -85,6 +87,9 @@ def install(setup: Setup) -> None:
 def uninstall() -> None:
     """Stop the service, and remove its files and its devices."""
     _stop()
+    if service.is_installed():
+        with suppress(Error):
+            service.systemctl("disable", service.UNIT)
     removed = service.remove_files()
     if removed:
         for command in (("daemon-reload",), ("reset-failed", service.UNIT)):

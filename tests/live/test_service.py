@@ -151,6 +151,21 @@ def test_systemd_accepts_the_unit_and_reads_a_users_text_as_it_is(monkeypatch):
     assert subprocess.run(offline, env=os.environ | {"SYSTEMD_OFFLINE": "1"}).returncode == 0
 
 
+def test_systemd_finds_a_unit_in_a_config_folder_that_only_the_shell_knows(serve, home, tmp_path):
+    if not (real := shutil.which("systemctl")):
+        pytest.skip("no systemctl: apt-get install systemd")
+    # Offline, systemctl itself makes the links that a manager would, by its own variables.
+    manager = tmp_path / "systemctl"
+    manager.write_text(f'#!/bin/sh\nexec env -u XDG_CONFIG_HOME SYSTEMD_OFFLINE=1 {real} "$@"\n')
+    manager.chmod(0o755)
+    env = serve("pulse").env | {"XDG_CONFIG_HOME": str(tmp_path / "dotfiles")}
+    env["PATH"] = f"{tmp_path}:{env['PATH']}"
+    assert run_anr("service", "install", "--model", "spectral", env=env).returncode == 0
+    assert subprocess.run([manager, "--user", "is-enabled", "anr"], env=env).returncode == 0
+    assert run_anr("service", "uninstall", env=env).returncode == 0
+    assert not [*home.rglob("anr.service"), *(tmp_path / "dotfiles").rglob("anr.service")]
+
+
 def test_what_cannot_run_is_not_installed_and_nothing_is_lost(serve, home):
     done = run_anr("service", "install", "--plugin", "nothing", env=serve("pulse").env)
     assert done.returncode and not list(home.glob(".config/*"))
