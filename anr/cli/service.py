@@ -65,7 +65,7 @@ def install(setup: Setup) -> None:
     _remove_devices([purpose for purpose in wanted if not wanted[purpose]])
     try:
         # An XDG_CONFIG_HOME that only the shell has puts the unit where systemd does not look.
-        service.systemctl("enable", str(service.unit_path()))
+        service.systemctl("enable", "--no-reload", str(service.unit_path()))
         service.systemctl("daemon-reload")
         service.systemctl("restart", service.UNIT)
     except Error as error:
@@ -89,7 +89,7 @@ def uninstall() -> None:
     _stop()
     if service.is_installed():
         with suppress(Error):
-            service.systemctl("disable", service.UNIT)
+            service.systemctl("disable", "--no-reload", service.UNIT)
     removed = service.remove_files()
     if removed:
         for command in (("daemon-reload",), ("reset-failed", service.UNIT)):
